@@ -13,7 +13,7 @@ setup(
     },
     ext_modules=[
         Extension(
-            "victre_py.xray._cpu_kernels",
+            "victre_py.device._cpu_kernels",
             sources=["kernels/cpu.cpp"],
             depends=[str(path) for path in sorted(Path("kernels").glob("*.*"))],
             extra_compile_args=[

@@ -14,7 +14,7 @@ step() {
 }
 {
     step nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
-    step python -c 'from victre_py.xray.device import open_device; open_device("cuda")'
+    step python -c 'from victre_py.device import open_device; open_device("cuda")'
     [ $status = 0 ] || exit 1
     step python -m pytest -q "$root/tests/xray"
     for scene in "$@"; do

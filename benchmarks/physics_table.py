@@ -17,7 +17,7 @@ import numpy as np
 from physics import PUBLISHED, agreement, detector, dose, grid, tg195
 
 from victre_py.dataset.provenance import processor
-from victre_py.xray.device import DeviceName, open_device
+from victre_py.device import DeviceName, open_device
 
 ROOT = Path(__file__).resolve().parents[1]
 MCGPU = ROOT.parent / "shared" / "mcgpu"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from victre_py.device import open_device
 from victre_py.errors import VictreError
-from victre_py.xray.device import open_device
 from victre_py.xray.reference_scene import read_reference_scene
 
 DEFAULT_PHOTONS = {"analog": 400_000_000, "hybrid": 30_000_000}

@@ -144,3 +144,9 @@ typedef struct {
     float steps_per_secant, solid_angle;
     float* signal;  // [mean, variance][row][column], for each photon emitted
 } PrimaryJob;
+
+typedef struct {
+    long long threads, count;
+    unsigned long long key;
+    float* values;
+} NoiseJob;

@@ -8,7 +8,9 @@
 #include "detector.cuh"
 #include "transport.cuh"
 #include "rays.cuh"
+#include "noise.cuh"
 
 KERNEL(transport, TransportJob, follow_photons)
 KERNEL(integrate, IntegrateJob, integrate_tiles)
 KERNEL(primary, PrimaryJob, expose_tiles)
+KERNEL(noise, NoiseJob, draw_noise)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from victre_py.dataset.costs import PROCESS_BYTES, worker_memory_bytes
 from victre_py.dataset.pools import MOST_WORKERS, POLL_SECONDS, Pool, open_pool
+from victre_py.device import DeviceName
 from victre_py.resources import free_memory_bytes
 from victre_py.spec import Spec
-from victre_py.xray.device import DeviceName
 
 
 class Workers(Pool):

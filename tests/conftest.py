@@ -1,7 +1,7 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
-from victre_py.xray.device import open_device
+from victre_py.device import open_device
 
 SPREAD_OUT = "test_many_seeds.py"
 

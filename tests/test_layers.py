@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    *("errors", "resources", "sources", "jit", "kernels"),
+    *("errors", "resources", "sources", "jit", "kernels", "device"),
     *("spec", "anatomy", "compression", "volume", "xray", "dataset", "api", "detection"),
     *("service", "cli"),
 ]

@@ -9,10 +9,10 @@ from victre_py.dataset.folder import Dataset
 from victre_py.dataset.pools import open_pool
 from victre_py.dataset.run import require_no_failures, run
 from victre_py.dataset.simulate import Case, simulate_case
+from victre_py.device import DeviceName, count_gpus, open_device
 from victre_py.errors import VictreError
 from victre_py.resources import require_memory
 from victre_py.spec import Spec
-from victre_py.xray.device import DeviceName, count_gpus, open_device
 
 
 class Cases(Sequence[Case]):

@@ -1,8 +1,10 @@
 """How the functions that run for each point or voxel are compiled."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -38,10 +40,57 @@ def loop(function: Function) -> Function:
         settings.CACHE_DIR = given
 
 
+# For a function that allocates, and calls into no other file. Its sums may be reordered.
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+class Task(NamedTuple):
+    number: int
+    room: np.ndarray  # int32, for this task alone
+
+
+class Sweep:
+    """Decorates a function of a `Task` and arguments, for `Device.sweep`.
+
+    A CPU takes the tasks in turn and a GPU all at once, so none may read what another writes.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        own_file = source_digest(Path(function.__code__.co_filename))
+        self.name = f"{function.__name__}_{own_file}_{_DIGEST}"
+        self.body = pointwise(function)
+        # Numba's cache never finds a closure over a compiled function again, so this is a global.
+        in_turn = FunctionType(_in_turn.__code__, globals() | {"_body": self.body})
+        in_turn.__qualname__ = self.name
+        self.in_turn = loop(in_turn)
+
+
+_body: Callable[..., None]
+
+
+def _in_turn(tasks: int, room: np.ndarray, arguments: tuple[Any, ...]) -> None:
+    for number in range(tasks):
+        _body(Task(number, room), *arguments)  # noqa: F821
+
+
 # Numba widens to double precision whatever meets a plain constant, which halves a vector's lanes.
 single: Callable[[float], float] = np.float32  # type: ignore[assignment]
 int32: Callable[[float], int] = np.int32  # type: ignore[assignment]
 int64: Callable[[float], int] = np.int64  # type: ignore[assignment]
+
+
+@pointwise
+def floor(value: float) -> int:
+    """On a GPU, `math.floor` gives a float."""
+    return int64(math.floor(value))
+
+
+@pointwise
+def unravelled(number: int, rows: int, columns: int) -> tuple[int, int, int]:
+    """The slice, row and column of a flat index below 2³²."""
+    line = np.uint32(np.uint32(number) // np.uint32(columns))
+    k = int64(line // np.uint32(rows))
+    return k, int64(line) - k * rows, number - int64(line) * columns
 
 
 @pointwise

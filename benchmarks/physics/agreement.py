@@ -3,12 +3,12 @@
 import numpy as np
 
 from victre_py.dataset.simulate import simulate_case
+from victre_py.device import Device
 from victre_py.spec import Spec
 from victre_py.spec.draws import Key
 from victre_py.spec.material import tissues
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import transport
-from victre_py.xray.device import Device
 from victre_py.xray.hybrid import expected_image
 from victre_py.xray.primary import primary_of
 from victre_py.xray.radiograph import SURVEY_PHOTONS
@@ -26,14 +26,16 @@ def _breast(device: Device) -> tuple[Scene, Volume, Volume]:
     assert image.radiograph
     kvp, thickness_mm = image.radiograph.exposure.kvp, image.phantom.tissue.deformation.thickness_mm
     scene = image.radiograph.machine.scene(kvp, tissues(), thickness_mm)
-    return scene, image.phantom.volume(0.4), image.phantom.volume(1.6)
+    return scene, image.phantom.volume(0.4, device), image.phantom.volume(1.6, device)
 
 
 def hybrid_over_analog(photons: int, device: Device) -> np.ndarray:
     """Mean signals in each quarter of the breast, from dense to thin, and in the open field."""
     scene, volume, coarse = _breast(device)
     surveyed = survey(scene, coarse, SURVEY_PHOTONS["standard"], Key(1), device)
-    hybrid_ev = expected_image(scene, primary_of(scene, volume, device), surveyed).mean_ev
+    hybrid_ev = device.get(
+        expected_image(scene, primary_of(scene, volume, device), surveyed).mean_ev
+    )
     tally = transport(scene, volume, photons, Key(2), device)
     in_breast = hybrid_ev[hybrid_ev < 0.5 * hybrid_ev.max()]
     bands = np.digitize(
@@ -51,7 +53,7 @@ def gpu_against_cpu(photons: int, gpu: Device, cpu: Device) -> tuple[float, floa
         transport(tiles, volume, photons, Key(n), device) for n, device in enumerate((gpu, cpu))
     ]
     first, second = (np.array([tally.primary_ev, tally.scatter_ev], float) for tally in tallies)
-    ours, reference = (primary_of(scene, volume, device) for device in (gpu, cpu))
+    ours, reference = (primary_of(scene, volume, device).on_host() for device in (gpu, cpu))
     ev_per_count = (reference.variance_ev2 / reference.mean_ev).max()
     sigmas = np.abs(first - second) / np.sqrt((first + second + ev_per_count) * ev_per_count)
     return float(sigmas.max()), float(np.abs(ours.mean_ev / reference.mean_ev - 1).max())

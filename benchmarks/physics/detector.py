@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from victre_py.device import Device
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Mode
 from victre_py.spec.material import named_material
 from victre_py.spec.system import System, system_of
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import absorbed_ev
-from victre_py.xray.device import Device
 from victre_py.xray.electronics import read_out
 from victre_py.xray.hybrid import expected_image
 from victre_py.xray.machine import Machine
@@ -44,7 +44,7 @@ def _levels(
             photons, key
         )
     assert machine.system.electronics
-    raw = read_out(machine, machine.system.electronics, signal_ev, key / "read")
+    raw = device.get(read_out(machine, machine.system.electronics, signal_ev, key / "read"))
     return raw[MARGIN:-MARGIN, MARGIN:-MARGIN] - float(machine.system.electronics.offset_levels)
 
 

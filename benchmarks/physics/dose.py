@@ -4,12 +4,12 @@ import numpy as np
 
 import victre_py
 from physics import PUBLISHED
+from victre_py.device import Device, DeviceName
 from victre_py.spec import Label
 from victre_py.spec.draws import Key
 from victre_py.spec.material import named_material, tissues
 from victre_py.spec.system import system_of
 from victre_py.volume.voxels import Palette, Volume
-from victre_py.xray.device import Device, DeviceName
 from victre_py.xray.exposure import pre_expose
 from victre_py.xray.machine import Machine
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from victre_py.device import Device
 from victre_py.spec.draws import Key
 from victre_py.spec.system import Grid, system_of
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import transport
 from victre_py.xray.cross_sections import attenuation_per_mm
-from victre_py.xray.device import Device
 from victre_py.xray.scene import VACUUM, Panel, Pixels, Scene, Source
 from victre_py.xray.spectrum import Spectrum
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from physics import PUBLISHED
+from victre_py.device import Device
 from victre_py.spec import Material
 from victre_py.spec.draws import Key
 from victre_py.spec.material import named_material
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import transport
-from victre_py.xray.device import Device
 from victre_py.xray.scene import Panel, Pixels, Scene, Source
 from victre_py.xray.spectrum import BIN_KEV, Spectrum
 

@@ -9,6 +9,7 @@ from victre_py.compression.body import Body
 from victre_py.compression.elasticity import BULK, LAME
 from victre_py.compression.mesh import write_mesh
 from victre_py.compression.solver import SHEAR_MODULUS_N_MM2, Solver
+from victre_py.device import open_device
 
 BLOCK = Body(
     lambda p: np.full(p.shape[:-1], 1e3), np.array([0, -40.0, -50]), np.array([60, 40.0, 50])
@@ -79,9 +80,9 @@ def test_inverse_map_and_mesh(tmp_path, side):
     middle_mm = deformation.breast_mm.mean(axis=0)
     axes_mm = [centre + np.linspace(-15, 15, 5) for centre in middle_mm]
     lattice_mm = np.stack(np.meshgrid(*axes_mm[::-1], indexing="ij")[::-1], axis=-1)
-    assert deformation.to_compressed(deformation.to_breast(*axes_mm)) == pytest.approx(
-        lattice_mm, abs=0.05
-    )
+    assert deformation.to_compressed(
+        deformation.to_breast(*axes_mm, open_device("cpu"))
+    ) == pytest.approx(lattice_mm, abs=0.05)
 
     write_mesh(tmp_path / "mesh.vtu", deformation)
     mesh = meshio.read(tmp_path / "mesh.vtu")

@@ -33,16 +33,16 @@ def in_front_of_chest_wall(volume):
 @pytest.mark.parametrize(
     ("percent", "volume_cm3"), [(3, 500), (6, 1200), (12, 150), (25, 600), (45, 350), (75, 300)]
 )
-def test_density_is_met_within_a_point(percent, volume_cm3):
+def test_density_is_met_within_a_point(percent, volume_cm3, device):
     (phantom,) = phantoms(seed=percent, density_percent=percent, volume_cm3=volume_cm3)
-    mm3 = in_front_of_chest_wall(phantom.volume(0.4)).mm3_by_label()
+    mm3 = in_front_of_chest_wall(phantom.volume(0.4, device)).mm3_by_label()
     assert density_percent(mm3) == pytest.approx(percent, abs=1)
     assert (sum(mm3.values()) - mm3[Label.AIR]) / 1000 == pytest.approx(volume_cm3, rel=0.03)
 
 
-def test_every_tissue_is_there_and_the_muscle_is_in_the_mlo_view():
+def test_every_tissue_is_there_and_the_muscle_is_in_the_mlo_view(device):
     both = phantoms("CC,MLO", masses={"count": 1}, volume_cm3=400, benign_findings=5)
-    cc, mlo = (phantom.volume(0.4) for phantom in both)
+    cc, mlo = (phantom.volume(0.4, device) for phantom in both)
     assert set(mlo.mm3_by_label()) == set(codes.LABELS)
     assert mlo.mm3_by_label()[Label.MUSCLE] > 10_000 > 5 * cc.mm3_by_label().get(Label.MUSCLE, 0)
     for label in (Label.MASS, Label.NIPPLE):
@@ -52,7 +52,7 @@ def test_every_tissue_is_there_and_the_muscle_is_in_the_mlo_view():
     assert not cc.labels()[:, [0, -1], 4:].any()
 
 
-def test_finer_voxels_show_the_same_breast_with_more_detail():
+def test_finer_voxels_show_the_same_breast_with_more_detail(device):
     tissue = phantoms(volume_cm3=150, density_percent=25)[0].tissue
     coarse = tissue.lattice(0.4)
     low_mm = coarse.low_mm + coarse.spacing_mm * (coarse.counts // 4 * 2 - 12)
@@ -60,8 +60,8 @@ def test_finer_voxels_show_the_same_breast_with_more_detail():
     for voxel_mm in (0.4, 0.1, 0.05):
         fine = tissue.lattice(voxel_mm)
         block = tissue.sample(
-            fine.around(low_mm + inset_mm, low_mm + 24 * coarse.spacing_mm - inset_mm)
-        )
+            fine.around(low_mm + inset_mm, low_mm + 24 * coarse.spacing_mm - inset_mm), device
+        ).on_host()
         fat = (codes.PALETTE.shares * (codes.PALETTE.labels == Label.FAT)).sum(axis=1)
         dense_shares.append(1 - fat[block.voxels])
         amounts.append(Counter(block.mm3_by_label()))

@@ -35,7 +35,11 @@ def test_tg195_case_3(angle_deg, device):
     assert tg195.in_regions(tally.scatter_ev).sum() / photons == pytest.approx(
         sum(theirs["scatter"]), rel=0.04
     )
-    fine_ev = primary_of(scene.with_pixels(scene.panel.pixels.split(20)), volume, device).mean_ev
+    fine_ev = (
+        primary_of(scene.with_pixels(scene.panel.pixels.split(20)), volume, device)
+        .on_host()
+        .mean_ev
+    )
     primary_ev = tg195.in_regions(fine_ev.reshape(26, 20, 14, 20).sum(axis=(1, 3)))
     assert primary_ev == pytest.approx(theirs["primary"], rel=0.02)
 

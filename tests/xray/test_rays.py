@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from victre_py.device import Cpu
 from victre_py.volume.voxels import Volume
-from victre_py.xray.device import Cpu
 from victre_py.xray.primary import CUT_SPOT_VARIANCE, RayIntegrals
 from victre_py.xray.scene import Panel, Pixels, Scene, Source
 from victre_py.xray.spectrum import Spectrum

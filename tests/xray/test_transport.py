@@ -8,6 +8,7 @@ import xraylib
 from scipy import stats
 
 from victre_py import VictreError
+from victre_py.device import Cpu
 from victre_py.spec import Material
 from victre_py.spec.draws import Key
 from victre_py.spec.material import named_material
@@ -20,7 +21,6 @@ from victre_py.xray.cross_sections import (
     cosine_table,
     energy_absorption_cm2_per_g,
 )
-from victre_py.xray.device import Cpu
 from victre_py.xray.primary import primary_of
 from victre_py.xray.scene import VACUUM, Panel, Pixels, Scene, Slab, Source
 from victre_py.xray.spectrum import Spectrum
@@ -44,7 +44,7 @@ def per_mm(material, energy_kev):
 def assert_modes_agree(scene, volume, device, photons=2_000_000, split=8):
     """By chi-square, pixel for pixel."""
     pixels = scene.panel.pixels
-    fine = primary_of(scene.with_pixels(pixels.split(split)), volume, device)
+    fine = primary_of(scene.with_pixels(pixels.split(split)), volume, device).on_host()
     mean, variance = (
         part.reshape(pixels.rows, split, -1, split).sum(axis=(1, 3)) * photons for part in fine
     )
@@ -61,7 +61,9 @@ def test_beer_lambert(as_slab, device):
     assert transport(scene, volume, 10**6, Key(0), device).primary_ev.sum() / 1e6 == pytest.approx(
         expected_ev, rel=0.007
     )
-    assert primary_of(scene, volume, device).mean_ev.sum() == pytest.approx(expected_ev, rel=0.001)
+    assert primary_of(scene, volume, device).on_host().mean_ev.sum() == pytest.approx(
+        expected_ev, rel=0.001
+    )
 
 
 def test_energy_is_conserved_in_a_thick_block(device):
@@ -172,7 +174,9 @@ def test_selenium_absorbs_by_energy_across_its_k_edge(device):
         scene = replace(scene, panel=replace(scene.panel, absorber=selenium))
         analog_ev = transport(scene, EMPTY, 400_000, Key(0), device).primary_ev.sum() / 400_000
         fine = scene.with_pixels(scene.panel.pixels.split(20))
-        assert primary_of(fine, EMPTY, device).mean_ev.sum() == pytest.approx(analog_ev, rel=0.006)
+        assert primary_of(fine, EMPTY, device).on_host().mean_ev.sum() == pytest.approx(
+            analog_ev, rel=0.006
+        )
         shares.append(analog_ev / (1000 * energy_kev))
     # Below the edge it is Beer's law; just above, nearly all is stopped and K photons escape.
     assert shares[1] == pytest.approx(

@@ -1,13 +1,12 @@
 """Smooth random fields: periodic tiles of filtered noise, read at any point."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from victre_py.jit import Point, int32, loop, pointwise
+from victre_py.jit import Point, floor, int32, loop, pointwise
 from victre_py.spec.draws import Key
 
 TILE = 64
@@ -71,7 +70,7 @@ def detail_index(x: float, y: float, z: float) -> int:
 @pointwise
 def read_tile(tile: np.ndarray, x: float, y: float, z: float) -> float:
     """Trilinear, in steps of the tile, whose side is a power of two."""
-    i, j, k, wrap = math.floor(x), math.floor(y), math.floor(z), len(tile) - 1
+    i, j, k, wrap = floor(x), floor(y), floor(z), len(tile) - 1
     u, v, w = x - i, y - j, z - k
     i0, j0, k0 = np.uint64(i & wrap), np.uint64(j & wrap), np.uint64(k & wrap)
     i1, j1, k1 = np.uint64((i + 1) & wrap), np.uint64((j + 1) & wrap), np.uint64((k + 1) & wrap)

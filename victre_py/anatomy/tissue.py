@@ -18,7 +18,8 @@ from victre_py.anatomy.outline import (
     tail_frame,
     to_nipple_mm,
 )
-from victre_py.jit import Point, loop, pointwise, unit_clamp
+from victre_py.device import device_of
+from victre_py.jit import Point, Sweep, Task, floor, loop, pointwise, unit_clamp
 
 SEED_TILE = 16
 NEIGHBOURS = 32
@@ -84,7 +85,7 @@ def seed_table(places: np.ndarray) -> np.ndarray:
 @pointwise
 def nearest_seeds(seeds: np.ndarray, q: Point) -> tuple[Point, Point, Point]:
     """The three lobule centres nearest to `q`, nearest first."""
-    i, j, k, wrap = math.floor(q[0]), math.floor(q[1]), math.floor(q[2]), SEED_TILE - 1
+    i, j, k, wrap = floor(q[0]), floor(q[1]), floor(q[2]), SEED_TILE - 1
     around = seeds[np.uint64(((k & wrap) * SEED_TILE + (j & wrap)) * SEED_TILE + (i & wrap))]
     within = np.float32(q[0] - i), np.float32(q[1] - j), np.float32(q[2] - k)
     first = _next_key(around, within, np.int32(-1))
@@ -101,7 +102,7 @@ def _next_key(around: np.ndarray, at: Any, after: Any) -> Any:
     for n in range(around.shape[1]):
         x, y, z = around[0, n] - at[0], around[1, n] - at[1], around[2, n] - at[2]
         key = np.int32(np.int32((x * x + y * y + z * z) * np.float32(2**20)) << 5 | n)
-        least = np.minimum(least, np.uint32(key - after - 1))  # earlier keys wrap round to the top
+        least = min(least, np.uint32(key - after - 1))  # earlier keys wrap round to the top
     return np.int32(least + after + 1)
 
 
@@ -142,9 +143,10 @@ def _envelope(tissue: Tissue, p: Point, depth_mm: float) -> float:
     return gathering - 4.5 * subcutaneous**2 - 2.6 * retromammary**2 - 3 * max(along - 1.0, 0.0)
 
 
-@pointwise
-def fill_fields(tissue: Tissue, p: Point, fields: np.ndarray) -> None:
-    outline, tiles = tissue.outline, tissue.tiles
+@Sweep
+def _fill_fields(task: Task, tissue: Tissue, points: np.ndarray, all_fields: np.ndarray) -> None:
+    outline, tiles, n = tissue.outline, tissue.tiles, task.number
+    p, fields = (points[n, 0], points[n, 1], points[n, 2]), all_fields[n]
     depth_mm, under_skin_mm = skin_depths_mm(outline, p)
     fields[DEPTH], fields[UNDER_SKIN] = depth_mm, under_skin_mm
     if depth_mm < -OUTSIDE_MM:
@@ -177,18 +179,13 @@ def fill_fields(tissue: Tissue, p: Point, fields: np.ndarray) -> None:
     fields[POTENTIAL] = _envelope(tissue, p, depth_mm) + texture - tissue.threshold
 
 
-@loop
-def _fill_all(tissue: Tissue, points: np.ndarray, fields: np.ndarray) -> None:
-    for index, p in enumerate(points):
-        fill_fields(tissue, (p[0], p[1], p[2]), fields[index])
-
-
 def fields_at(tissue: Tissue, points: np.ndarray) -> np.ndarray:
     """[..., field] for points [..., 3]."""
-    fields = np.zeros((*points.shape[:-1], FIELDS), np.float32)
-    flat = np.ascontiguousarray(points, float).reshape(-1, 3)
-    _fill_all(tissue, flat, fields.reshape(-1, FIELDS))
-    return fields
+    device = device_of(points)
+    flat = device.put(points.astype(float, copy=False)).reshape(-1, 3)
+    fields = device.zeros((len(flat), FIELDS), np.float32)
+    device.sweep(_fill_fields, len(flat), tissue, flat, fields)
+    return fields.reshape(*points.shape[:-1], FIELDS)
 
 
 @loop

@@ -144,7 +144,7 @@ def project(
     given = by_label(read_materials(materials)) if materials else {}
 
     from victre_py.dataset.project import project_file
-    from victre_py.xray.device import open_device
+    from victre_py.device import open_device
 
     with progress_bar() as bar:
         task = bar.add_task("imaging", total=None)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import NdBSpline
 from scipy.linalg import solveh_banded
 
 from victre_py.anatomy.outline import Outline
@@ -11,7 +10,9 @@ from victre_py.anatomy.plan import CompressionPlan
 from victre_py.compression.body import Body
 from victre_py.compression.pose import Pose, posed_body
 from victre_py.compression.solver import Solver
-from victre_py.compression.splines import SplineBox, add_squares, as_band
+from victre_py.compression.splines import Spline, SplineBox, add_squares, as_band
+from victre_py.device import Device
+from victre_py.jit import Sweep, Task, unravelled
 from victre_py.spec.job import View
 
 CELLS: dict[View, tuple[int, int, int]] = {"CC": (4, 5, 5), "MLO": (4, 6, 5)}
@@ -30,7 +31,7 @@ class Deformation:
 
     pose: Pose
     body: Body
-    forward: NdBSpline  # from the posed body
+    forward: Spline  # from the posed body
     thickness_mm: float
     force_n: float
     tissue_mm: np.ndarray  # points all through the compressed tissue, and just outside it
@@ -63,18 +64,38 @@ class Deformation:
         box = self.inverse_box
         return replace(
             self,
-            forward=NdBSpline(self.forward.t, self.forward.c + shift_mm, self.forward.k),
+            forward=replace(self.forward, controls_mm=self.forward.controls_mm + shift_mm),
             tissue_mm=self.tissue_mm + shift_mm,
             breast_mm=self.breast_mm + shift_mm,
             cut_mm=self.cut_mm + shift_mm,
             inverse_box=SplineBox(box.low_mm + shift_mm, box.high_mm + shift_mm, INVERSE_CELLS),
         )
 
-    def to_breast(self, x_mm: np.ndarray, y_mm: np.ndarray, z_mm: np.ndarray) -> np.ndarray:
+    def to_breast(
+        self, x_mm: np.ndarray, y_mm: np.ndarray, z_mm: np.ndarray, device: Device
+    ) -> np.ndarray:
         """[z, y, x, 3] for a regular lattice, on which the spline separates by axis."""
         along_x, along_y, along_z = map(self.inverse_box.along, range(3), (x_mm, y_mm, z_mm))
         by_z = np.tensordot(along_z, self.inverse_controls_mm, (1, 2))  # [z, x, y, 3]
-        return along_x @ (along_y @ by_z).swapaxes(1, 2)
+        lines_mm = np.ascontiguousarray((along_y @ by_z).swapaxes(1, 2))
+        points_mm = device.zeros((len(z_mm), len(y_mm), len(x_mm), 3), float)
+        device.sweep(_along_lines, points_mm.size // 3, lines_mm, along_x, points_mm)
+        return points_mm
+
+
+@Sweep
+def _along_lines(
+    task: Task, lines_mm: np.ndarray, along_x: np.ndarray, points_mm: np.ndarray
+) -> None:
+    k, j, i = unravelled(task.number, points_mm.shape[1], points_mm.shape[2])
+    controls_mm, weights = lines_mm[k, j], along_x[i]
+    x = y = z = 0.0
+    for n in range(len(weights)):
+        x += weights[n] * controls_mm[n, 0]
+        y += weights[n] * controls_mm[n, 1]
+        z += weights[n] * controls_mm[n, 2]
+    point_mm = points_mm[k, j, i]
+    point_mm[0], point_mm[1], point_mm[2] = x, y, z
 
 
 def compress(outline: Outline, pose: Pose, plan: CompressionPlan) -> Deformation:

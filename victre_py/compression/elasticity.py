@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from victre_py.compression.body import Body
-from victre_py.compression.splines import SUPPORT, SplineBox, compiled
+from victre_py.compression.splines import SUPPORT, SplineBox
+from victre_py.jit import compiled
 
 LAME = 10.0
 BULK = 200.0

@@ -1,19 +1,18 @@
 """Cubic B-splines on a box, and the banded matrices that they give."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
-from scipy.interpolate import BSpline, NdBSpline
+from scipy.interpolate import BSpline
+
+from victre_py.jit import compiled
 
 DEGREE = 3
 SUPPORT = (DEGREE + 1) ** 3
-
-# Sums may be reordered, so that they vectorise. Unlike `jit.loop`, these functions may allocate.
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Basis(NamedTuple):
@@ -47,7 +46,7 @@ class SplineBox:
         edges = map(np.linspace, self.low_mm, self.high_mm, np.add(self.cells, 1))
         return [np.pad(along, DEGREE, "edge") for along in edges]
 
-    @property
+    @cached_property
     def cell_mm(self) -> np.ndarray:
         return (self.high_mm - self.low_mm) / self.cells
 
@@ -72,8 +71,9 @@ class SplineBox:
 
     def along(self, axis: int, positions_mm: np.ndarray, derivative: bool = False) -> np.ndarray:
         """[position, control]: every basis function of one axis."""
-        units = np.eye(self.cells[axis] + DEGREE)
-        return BSpline(self.knots[axis], units, DEGREE)(positions_mm, int(derivative))
+        cell_mm = self.cell_mm[axis]
+        places = (positions_mm - self.low_mm[axis]) / cell_mm
+        return _functions(self.cells[axis])(places, int(derivative)) / cell_mm**derivative
 
     def basis(self, points_mm: np.ndarray, derivative_axis: int | None = None) -> Basis:
         cells = ((points_mm - self.low_mm) // self.cell_mm).clip(0, np.subtract(self.cells, 1))
@@ -89,12 +89,75 @@ class SplineBox:
         firsts = self.numbers[tuple(local[..., 0].T)]
         return Basis(firsts[:, None] + offsets, weights.reshape(-1, SUPPORT))
 
-    def spline(self, controls: np.ndarray) -> NdBSpline:
-        return NdBSpline(tuple(self.knots), controls[self.numbers], DEGREE)
+    def spline(self, controls_mm: np.ndarray) -> "Spline":
+        return Spline(self, controls_mm[self.numbers])
 
     def bending(self) -> sparse.csr_array:
         """The sum of squared second differences of control values. Affine maps cost nothing."""
         return _bending(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """A map from points to points. Beyond the box, the outermost cells' cubics carry on."""
+
+    box: SplineBox
+    controls_mm: np.ndarray  # [x, y, z, 3]
+
+    def __call__(self, points_mm: np.ndarray) -> np.ndarray:
+        """SciPy's NdBSpline gives the same, in ten times as long."""
+        box, flat_mm = self.box, np.ascontiguousarray(points_mm, float).reshape(-1, 3)
+        cubics = tuple(map(_cubics, box.cells))
+        mapped_mm = _map(self.controls_mm, cubics, box.low_mm, 1 / box.cell_mm, flat_mm)
+        return mapped_mm.reshape(points_mm.shape)
+
+
+@cache
+def _functions(cells: int) -> BSpline:
+    """All the basis functions of an axis whose cells are 1 long."""
+    return BSpline(np.pad(np.arange(cells + 1.0), DEGREE, "edge"), np.eye(cells + DEGREE), DEGREE)
+
+
+@cache
+def _cubics(cells: int) -> np.ndarray:
+    """[cell][power][function]: the four that are not 0 in a cell, from its start."""
+    starts, powers = np.arange(cells), range(DEGREE + 1)
+    taylor = np.stack([_functions(cells)(starts, n) / math.factorial(n) for n in powers], axis=1)
+    return np.array([taylor[cell, :, cell : cell + DEGREE + 1] for cell in starts])
+
+
+@compiled
+def _map(
+    controls_mm: np.ndarray,
+    cubics: tuple[np.ndarray, ...],
+    low_mm: np.ndarray,
+    cells_per_mm: np.ndarray,
+    points_mm: np.ndarray,
+) -> np.ndarray:
+    mapped_mm, weights, cell = np.empty_like(points_mm), np.empty((3, 4)), np.empty(3, np.uint64)
+    for point in range(len(points_mm)):
+        for axis in range(3):
+            place = (points_mm[point, axis] - low_mm[axis]) * cells_per_mm[axis]
+            cell[axis] = min(max(int(place), 0), len(cubics[axis]) - 1)
+            t, c = place - cell[axis], cubics[axis][cell[axis]]
+            for a in range(4):
+                weights[axis, a] = c[0, a] + t * (c[1, a] + t * (c[2, a] + t * c[3, a]))
+        x = y = z = 0.0
+        for a in range(4):
+            for b in range(4):
+                line_mm = controls_mm[cell[0] + np.uint64(a), cell[1] + np.uint64(b)]
+                for n in range(4):
+                    weight, k = (
+                        weights[0, a] * weights[1, b] * weights[2, n],
+                        cell[2] + np.uint64(n),
+                    )
+                    x, y, z = (
+                        x + weight * line_mm[k, 0],
+                        y + weight * line_mm[k, 1],
+                        z + weight * line_mm[k, 2],
+                    )
+        mapped_mm[point, 0], mapped_mm[point, 1], mapped_mm[point, 2] = x, y, z
+    return mapped_mm
 
 
 @cache

@@ -10,13 +10,13 @@ from scipy import ndimage
 from victre_py.anatomy.tubes import Tubes
 from victre_py.compression.splines import lattice_points
 from victre_py.dataset.records import Annotation, MassAnnotation, Rle
+from victre_py.device import Device
 from victre_py.errors import VictreError
 from victre_py.spec import Label
 from victre_py.spec.job import Side
 from victre_py.volume import codes
 from victre_py.volume.masses import CompressedMass
 from victre_py.volume.voxels import Lattice, Palette, Volume
-from victre_py.xray.device import Device
 from victre_py.xray.machine import Machine
 from victre_py.xray.primary import RayIntegrals
 from victre_py.xray.radiograph import Radiograph, hang
@@ -30,8 +30,7 @@ LEAST_VISIBLE_CNR = 0.25  # below all but a few of the masses that CBIS-DDSM's r
 
 def mass_share(palette: Palette) -> np.ndarray:
     """For `RayIntegrals`: its first quantity is then the depth of mass."""
-    share = (palette.shares * (palette.labels == Label.MASS)).sum(axis=1, keepdims=True)
-    return np.pad(share, [(0, 0), (0, 3)])
+    return palette.matrix @ np.outer(np.arange(256) == Label.MASS, [1, 0, 0, 0])
 
 
 def annotate_mass(
@@ -59,8 +58,10 @@ def annotate_mass(
 
     def shadow(paint: Callable[[Volume], None], least_mm: float) -> np.ndarray:
         rays = RayIntegrals(scene.with_pixels(window), mass_share(codes.PALETTE), device)
-        for block in part.blocks():
-            fat = Volume(np.full(block.shape, codes.FAT, np.uint16), block, codes.PALETTE)
+        for block in part.blocks(device):
+            fat = Volume(
+                device.arrays.full(block.shape, codes.FAT, np.uint16), block, codes.PALETTE
+            )
             paint(fat)
             rays.add(fat)
         mask = np.zeros(pixels.shape, bool)
@@ -88,7 +89,8 @@ def annotate_cluster(specks: Tubes, machine: Machine, side: Side) -> Annotation:
         mask[rows, columns] |= np.hypot(y_mm[rows], x_mm[columns]) < reach_mm
     if not mask.any():
         raise VictreError("a cluster lies outside the image")
-    return _annotation(hang(mask, side), hang(mask, side))
+    hung = hang(mask, side)
+    return _annotation(hung, hung)
 
 
 def _annotation(boxed: np.ndarray, mask: np.ndarray) -> Annotation:

@@ -13,19 +13,19 @@ from victre_py.dataset.annotate import decode_mask
 from victre_py.dataset.disk import sha256_of
 from victre_py.dataset.records import CASE_FILE, FORMAT_VERSION, Acquisition, Finding
 from victre_py.dataset.simulate import Case, Mammogram, simulate_case
+from victre_py.device import Device
 from victre_py.spec import Spec
 from victre_py.spec.job import VOXEL_MM
 from victre_py.volume.codes import PALETTE
 from victre_py.volume.hdf5 import VolumeWriter
 from victre_py.volume.phantom import Phantom
-from victre_py.xray.device import Device
 
 
 def make_case(spec: Spec, index: int, folder: Path, device: Device) -> None:
-    write_case(simulate_case(spec, index, device), spec, folder, device.threads)
+    write_case(simulate_case(spec, index, device), spec, folder, device)
 
 
-def write_case(case: Case, spec: Spec, folder: Path, threads: int) -> None:
+def write_case(case: Case, spec: Spec, folder: Path, device: Device) -> None:
     folder.mkdir()
     volumes: dict[Phantom, str] = {}
     for image in case.images:
@@ -34,7 +34,7 @@ def write_case(case: Case, spec: Spec, folder: Path, threads: int) -> None:
         if "volume" in spec.outputs:
             if phantom not in volumes:
                 volumes[phantom] = f"{record.name}_volume.h5"
-                _write_volume(folder / volumes[phantom], phantom, VOXEL_MM[spec.quality], threads)
+                _write_volume(folder / volumes[phantom], phantom, VOXEL_MM[spec.quality], device)
             record.files["volume"] = volumes[phantom]
         if "mesh" in spec.outputs:
             record.files["mesh"] = f"{record.view}_mesh.vtu"
@@ -70,11 +70,11 @@ def _write_masks(findings: Sequence[Finding], folder: Path, stem: str) -> None:
         write_png(folder / finding.mask_file, mask * np.uint8(255))
 
 
-def _write_volume(path: Path, phantom: Phantom, voxel_mm: float, threads: int) -> None:
+def _write_volume(path: Path, phantom: Phantom, voxel_mm: float, device: Device) -> None:
     lattice = phantom.tissue.lattice(voxel_mm)
     with VolumeWriter(path, lattice, PALETTE) as writer:
-        for block in phantom.blocks(lattice, threads):
-            writer.add(block)
+        for block in phantom.blocks(lattice, device):
+            writer.add(block.on_host())
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:

@@ -4,22 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-import numpy as np
-
 from victre_py.dataset.variants import Variant
+from victre_py.device import Device
 from victre_py.spec import Spec
 from victre_py.spec.draws import Key
 from victre_py.spec.job import VOXEL_MM, Quality
 from victre_py.spec.material import tissues
 from victre_py.volume import codes
 from victre_py.volume.phantom import Phantom
-from victre_py.xray.analog import absorbed_ev
-from victre_py.xray.device import Device
 from victre_py.xray.display import Window
+from victre_py.xray.estimators import estimator
 from victre_py.xray.exposure import PreExposure, choose_kvp, pre_expose
-from victre_py.xray.hybrid import expected_image
 from victre_py.xray.machine import Machine
-from victre_py.xray.primary import PrimaryBeam
+from victre_py.xray.primary import PrimaryBeam, Signal
 from victre_py.xray.radiograph import SURVEY_PHOTONS, Radiograph, develop, open_field_ev
 from victre_py.xray.scene import Scene
 
@@ -55,36 +52,31 @@ def image_variants(
 
     @cache
     def pre_exposure(shot: Shot) -> PreExposure:
-        coarse = shot.phantom.volume(SURVEY_VOXEL_MM[spec.quality], device.threads)
+        coarse = shot.phantom.volume(SURVEY_VOXEL_MM[spec.quality], device)
         photons = SURVEY_PHOTONS[spec.quality]
         return pre_expose(shot.machine, shot.scene, coarse, photons, key / "survey", device)
 
-    hybrid = spec.mode == "hybrid"
-    beams = _integrate([shot for shot, _ in shots.values()], voxel_mm, device) if hybrid else {}
+    beams = cache(partial(_integrate, [shot for shot, _ in shots.values()], voxel_mm, device))
+
+    def primary(shot: Shot) -> Signal:
+        beam, changes = beams().pop(shot)
+        return beam.signal(changes)
+
     window: Window | None = None
     for shot, variants in shots.values():
         setting = shots[id(shot.machine), phantoms[base]][0]
         mas = pre_exposure(setting).set(spec.exposure, shot.machine, key).mas
-        if hybrid:
-            beam, masses = beams.pop(shot)
-            expected = expected_image(shot.scene, beam.signal(masses), pre_exposure(shot).survey)
-            del beam, masses
+        sources = partial(primary, shot), partial(shot.phantom.volume, voxel_mm, device)
+        absorbed_ev = estimator(spec.mode, shot.scene, pre_exposure(shot).survey, *sources, device)
         open_ev = cache(partial(open_field_ev, shot.scene, device))
         for variant in variants:
             exposure = pre_exposure(shot).one_mas.times(mas * variant.dose_factor)
-            signal_ev: np.ndarray
-            if hybrid:
-                signal_ev = expected.draw(exposure.photons, key / "quanta")
-            else:
-                volume = shot.phantom.volume(voxel_mm, device.threads)
-                signal_ev = absorbed_ev(
-                    shot.scene, volume, exposure.photons, key / "quanta", device
-                )
-                del volume
+            signal_ev = absorbed_ev(exposure.photons, key / "quanta")
             shared = window if shot.machine is base.machine else None
             image = develop(shot.machine, signal_ev, open_ev, exposure, side, key / "read", shared)
             window = window or image.window
             yield variant, shot.scene, image
+        del absorbed_ev  # and analog's volume with it, before the next is made
 
 
 def _integrate(
@@ -97,11 +89,11 @@ def _integrate(
         for scene in dict.fromkeys(shot.scene for shot in shots)
     }
     branches = {shot: beams[shot.scene].branch() for shot in shots if shot.phantom is not base}
-    for block in base.blocks(base.tissue.lattice(voxel_mm), device.threads):
+    for block in base.blocks(base.tissue.lattice(voxel_mm), device):
         for beam in beams.values():
             beam.add(block)
         for shot, branch in branches.items():
             if unlike := shot.phantom.part_unlike(base, block.lattice):
-                branch.add(shot.phantom.sample(unlike))
+                branch.add(shot.phantom.sample(unlike, device))
                 branch.add(block.part(unlike), sign=-1)
     return {shot: (beams[shot.scene], branches.get(shot)) for shot in shots}

@@ -23,10 +23,10 @@ from threadpoolctl import threadpool_limits
 from victre_py.dataset.costs import worker_memory_bytes
 from victre_py.dataset.files import make_case
 from victre_py.dataset.provenance import versions
+from victre_py.device import DeviceName, count_gpus, open_device
 from victre_py.errors import VictreError
 from victre_py.resources import free_memory_bytes, require_memory, usable_cores
 from victre_py.spec import Spec
-from victre_py.xray.device import DeviceName, count_gpus, open_device
 
 POLL_SECONDS = 0.1
 MOST_WORKERS = 1024

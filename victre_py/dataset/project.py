@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from victre_py.dataset.files import write_png, write_raw
 from victre_py.dataset.provenance import processor, versions
 from victre_py.dataset.records import FORMAT_VERSION, Acquisition
 from victre_py.dataset.simulate import acquisition_of, eight_bit
+from victre_py.device import Device
 from victre_py.errors import VictreError
 from victre_py.resources import require_memory
 from victre_py.spec import ImagingSpec, Label, Material
@@ -26,10 +28,8 @@ from victre_py.spec.material import tissues
 from victre_py.spec.system import system_of
 from victre_py.volume.files import read_volume
 from victre_py.volume.voxels import Volume
-from victre_py.xray.analog import absorbed_ev
-from victre_py.xray.device import Device
+from victre_py.xray.estimators import estimator
 from victre_py.xray.exposure import choose_kvp, pre_expose
-from victre_py.xray.hybrid import expected_image
 from victre_py.xray.machine import Machine
 from victre_py.xray.primary import RayIntegrals, primary_of
 from victre_py.xray.radiograph import SURVEY_PHOTONS, Radiograph, develop, hang, open_field_ev
@@ -127,18 +127,11 @@ def _image(
         machine, scene, volume, SURVEY_PHOTONS[spec.quality], key / "survey", device
     )
     exposure = before.set(spec.exposure, machine, key)
-    if spec.mode == "hybrid":
-        expected = expected_image(scene, primary_of(scene, volume, device), before.survey)
-        signal_ev = expected.draw(exposure.photons, key / "quanta")
-    else:
-        signal_ev = absorbed_ev(
-            scene,
-            volume,
-            exposure.photons,
-            key / "quanta",
-            device,
-            lambda photons: on_progress(photons / exposure.photons),
-        )
+    primary = partial(primary_of, scene, volume, device)
+    absorbed_ev = estimator(
+        spec.mode, scene, before.survey, primary, lambda: volume, device, on_progress
+    )
+    signal_ev = absorbed_ev(exposure.photons, key / "quanta")
 
     def open_ev() -> np.ndarray:
         if Label.PADDLE not in volume.mm3_by_label():

@@ -6,12 +6,14 @@ from importlib.metadata import version
 
 import llvmlite.binding
 
+from victre_py.device import Device
+from victre_py.device.kernels import KERNELS
 from victre_py.sources import PACKAGE, source_digest
-from victre_py.xray.device import KERNELS, Device
 
 LIBRARIES = ("victre_py", "numpy", "scipy", "numba", "xraylib", "pillow", "h5py")
 CASE_MODULES = ("variants", "imaging", "annotate", "simulate", "files", "records")
 SOURCES = (
+    "device",
     "spec",
     "anatomy",
     "compression",

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from victre_py.anatomy.clusters import Cluster
-from victre_py.anatomy.tubes import Tubes
 from victre_py.compression.deformation import Deformation, compress
 from victre_py.dataset.annotate import annotate_cluster, annotate_mass, decode_mask
 from victre_py.dataset.imaging import image_variants
@@ -20,11 +18,11 @@ from victre_py.dataset.records import (
     ImageRecord,
     MassRecord,
 )
-from victre_py.dataset.variants import Subject, Variant, make_subject, patient_name
+from victre_py.dataset.variants import Subject, Variant, case_name, make_subject, patient_name
+from victre_py.device import Device, open_device
 from victre_py.spec import Spec
 from victre_py.spec.job import Quality, View
 from victre_py.volume.phantom import Phantom
-from victre_py.xray.device import Device, open_device
 from victre_py.xray.radiograph import Radiograph
 
 IMAGED_OUTPUTS = {"raw", "png", "png16", "masks"}
@@ -72,7 +70,7 @@ def eight_bit(presentation: np.ndarray) -> np.ndarray:
 
 def simulate_case(spec: Spec, index: int, device: Device | None = None) -> Case:
     device = device or open_device()
-    name = f"s{spec.seed}-{index:06d}"
+    name = case_name(spec, index)
     # A threaded BLAS would round differently with the number of cores.
     with threadpool_limits(1):
         subject = make_subject(spec, index)
@@ -95,13 +93,10 @@ def _view(
     key, breast, side = subject.key / view, subject.breast, subject.breast.plan.laterality
     deformation, variants = _position(subject, view)
     by_masses = {
-        masses: Phantom(breast, masses, deformation)
+        masses: Phantom(breast, masses, subject.clusters, deformation)
         for masses in dict.fromkeys(variant.masses for variant in variants)
     }
     phantoms = {variant: by_masses[variant.masses] for variant in variants}
-
-    def clusters_of(variant: Variant) -> list[tuple[Cluster, Tubes]]:
-        return [(c, phantoms[variant].tissue.compressed(c.specks)) for c in subject.clusters]
 
     def record(variant: Variant) -> ImageRecord:
         return ImageRecord(
@@ -124,10 +119,10 @@ def _view(
             clusters=[
                 ClusterRecord(
                     lesion_id=f"{name}-c{number}",
-                    centre_mm=specks.ends_mm.mean(axis=(0, 1)).round(2).tolist(),
+                    centre_mm=cluster.specks.ends_mm.mean(axis=(0, 1)).round(2).tolist(),
                     **{field: round(value, 2) for field, value in asdict(cluster.plan).items()},
                 )
-                for number, (cluster, specks) in enumerate(clusters_of(variant), 1)
+                for number, cluster in enumerate(phantoms[variant].clusters, 1)
             ],
         )
 
@@ -135,14 +130,12 @@ def _view(
     if IMAGED_OUTPUTS.intersection(spec.outputs):
         lattice = phantoms[variants[0]].tissue.lattice(MASK_VOXEL_MM[spec.quality])
         for variant, scene, radiograph in image_variants(spec, phantoms, key, device):
-            image = images[variant] = Mammogram(record(variant), phantoms[variant], radiograph)
+            image = images[variant] = replace(images[variant], radiograph=radiograph)
             image.record.acquisition = acquisition_of(radiograph)
             for entry, mass in zip(image.record.masses, image.phantom.masses, strict=True):
                 entry.annotation = annotate_mass(mass, lattice, scene, radiograph, side, device)
-            for listed, (_, specks) in zip(
-                image.record.clusters, clusters_of(variant), strict=True
-            ):
-                listed.annotation = annotate_cluster(specks, variant.machine, side)
+            for listed, cluster in zip(image.record.clusters, image.phantom.clusters, strict=True):
+                listed.annotation = annotate_cluster(cluster.specks, variant.machine, side)
     yield from images.values()
 
 

@@ -53,8 +53,12 @@ def _first_case(spec: Spec, index: int) -> int:
     return index - index % spec.cases_per_woman
 
 
+def case_name(spec: Spec, index: int) -> str:
+    return f"s{spec.seed}-{index:06d}"
+
+
 def patient_name(spec: Spec, index: int) -> str:
-    return f"s{spec.seed}-{_first_case(spec, index):06d}"
+    return case_name(spec, _first_case(spec, index))
 
 
 def plan_case(spec: Spec, index: int) -> BreastPlan:

@@ -15,9 +15,9 @@ from victre_py.dataset.records import MassRecord
 from victre_py.dataset.simulate import simulate_case
 from victre_py.detection.coco import Boxes, Mass, corners
 from victre_py.detection.pixels import WHITE, read_images, read_levels
+from victre_py.device import DeviceName, open_device
 from victre_py.errors import VictreError
 from victre_py.spec import Spec
-from victre_py.xray.device import DeviceName, open_device
 
 Sample = tuple[torch.Tensor, dict[str, Any]]
 """A [1, height, width] image from 0 to 1, and its `boxes`, `labels` and facts."""

@@ -2,10 +2,11 @@
 
 The cells are the same at every quality, so finer voxels show the same breast. Each edge is given
 the width of one voxel, which is what keeps thin sheets from vanishing or flickering.
-A cell is worked on as one flat row of voxels, so that the loops vectorise.
+A cell, or on a GPU a part of one, is worked on as one flat row of voxels, so that loops vectorise.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ from victre_py.anatomy.tissue import (
     nearest_seeds,
     wall_between,
 )
-from victre_py.jit import Point, coverage, loop, pointwise, single, unit_clamp
+from victre_py.device import device_of
+from victre_py.jit import Point, Sweep, Task, coverage, pointwise, single, unit_clamp, unravelled
 from victre_py.volume import codes
 from victre_py.volume.trilinear import Trilinear, at, extremes, field, middle, mixed, step
 
@@ -45,20 +47,26 @@ FAR_STEPS = 8192.0  # keeps the detail tile's coordinates positive
 
 
 class Cell(NamedTuple):
-    """Room to work on one cell."""
+    """The voxels of a cell that one task fills."""
 
     side: int
     places: np.ndarray  # [axis][voxel], from 0 to 1
     codes: np.ndarray
-    sigmas: np.ndarray  # of the detail
 
 
 def fill_cells(voxels: np.ndarray, fields: np.ndarray, tissue: Tissue, detail: Detail) -> None:
     """`voxels` start as air. `fields` is [z][y][x][field], at the corners of their cells."""
-    side = len(voxels) // (len(fields) - 1)
-    places = ((np.indices((side,) * 3)[::-1].reshape(3, -1) + 0.5) / side).astype(np.float32)
-    cell = Cell(side, places, np.empty(side**3, np.int32), np.empty(side**3, np.float32))
-    _fill_cells(voxels, fields, tissue, detail, cell)
+    device, side = device_of(voxels), len(voxels) // (len(fields) - 1)
+    places = _places(side, min(side**3, device.room))
+    tasks = voxels.size // places.shape[2]
+    device.sweep(_fill_cell, tasks, voxels, fields, tissue, detail, side, places)
+
+
+@cache
+def _places(side: int, voxels_per_part: int) -> np.ndarray:
+    """[part][axis][voxel]"""
+    places = (np.indices((side,) * 3)[::-1].reshape(3, -1, voxels_per_part) + 0.5) / side
+    return np.ascontiguousarray(places.swapaxes(0, 1), np.float32)
 
 
 @pointwise
@@ -68,6 +76,7 @@ def _flow(corners: np.ndarray) -> Flow:
 
 @pointwise
 def _read_detail(cell: Cell, corners: np.ndarray, lobule_mm: float, detail: Detail) -> None:
+    """Leaves its levels in the place of the codes."""
     flow, scale = _flow(corners), lobule_mm / DETAIL_STEP_MM
     a, b, c = turned((1, 0, 0), scale), turned((0, 1, 0), scale), turned((0, 0, 1), scale)
     u = mixed(flow, (a[0], b[0], c[0]), FAR_STEPS)
@@ -77,8 +86,7 @@ def _read_detail(cell: Cell, corners: np.ndarray, lobule_mm: float, detail: Deta
     for n in range(len(indices)):
         indices[n] = detail_index(at(u, places, n), at(v, places, n), at(w, places, n))
     for n in range(len(indices)):
-        level = detail.levels[np.uint32(indices[n])]
-        cell.sigmas[n] = single(level) * single(1 / DETAIL_LEVELS_PER_SIGMA)
+        cell.codes[n] = detail.levels[np.uint32(indices[n])]
 
 
 @pointwise
@@ -92,10 +100,9 @@ def _fill_background(cell: Cell, corners: np.ndarray, tissue: Tissue, detail: De
     for n in range(len(cell.codes)):
         value, fibrous = at(potential, cell.places, n), at(stroma, cell.places, n)
         if detailed:
-            value += single(DETAIL_SIGMA) * cell.sigmas[n]
-            fibrous *= (cell.sigmas[n] - single(STROMA_FROM_SIGMAS)) * single(
-                detail.stroma_per_sigma
-            )
+            sigmas = single(cell.codes[n]) * single(1 / DETAIL_LEVELS_PER_SIGMA)
+            value += single(DETAIL_SIGMA) * sigmas
+            fibrous *= (sigmas - single(STROMA_FROM_SIGMAS)) * single(detail.stroma_per_sigma)
         gland = coverage(value, edge)
         cell.codes[n] = codes.background(gland + (single(1) - gland) * unit_clamp(fibrous))
 
@@ -154,30 +161,36 @@ def _add_skin(cell: Cell, corners: np.ndarray, structure: int) -> None:
             cell.codes[n] = codes.with_structure(rest, structure, max(body - interior, 0.0))
 
 
-@loop
-def _fill_cells(
-    voxels: np.ndarray, fields: np.ndarray, tissue: Tissue, detail: Detail, cell: Cell
+@Sweep
+def _fill_cell(
+    task: Task,
+    voxels: np.ndarray,
+    fields: np.ndarray,
+    tissue: Tissue,
+    detail: Detail,
+    side: int,
+    places: np.ndarray,
 ) -> None:
-    side = cell.side
-    for k, j, i in np.ndindex(fields.shape[0] - 1, fields.shape[1] - 1, fields.shape[2] - 1):
-        corners = fields[k : k + 2, j : j + 2, i : i + 2]
-        if extremes(corners, DEPTH)[1] < 0:
-            continue
-        _fill_background(cell, corners, tissue, detail)
-        nearest_mm, farthest_mm = extremes(corners, TO_WALL)
-        # A wall that crosses the cell is nearer to some corner than the corners differ.
-        if nearest_mm < extremes(corners, HALF_WALL)[1] + farthest_mm - nearest_mm:
-            _add_ligaments(cell, corners, tissue)
-        if extremes(corners, MUSCLE)[1] > 0:
-            _add_muscle(cell, corners)
-        if extremes(corners, UNDER_SKIN)[0] < 0:
-            on_nipple = corners[0, 0, 0, TO_NIPPLE] < 1.3 * tissue.outline.nipple_radius_mm
-            _add_skin(cell, corners, codes.NIPPLE if on_nipple else codes.SKIN)
+    # Neighbouring tasks take the same part of neighbouring cells.
+    layer, j, i = unravelled(task.number, fields.shape[1] - 1, fields.shape[2] - 1)
+    _, k, part = unravelled(layer, len(fields), len(places))
+    corners = fields[k : k + 2, j : j + 2, i : i + 2]
+    if extremes(corners, DEPTH)[1] < 0:
+        return
+    cell = Cell(side, places[part], task.room[: places.shape[2]])
+    _fill_background(cell, corners, tissue, detail)
+    nearest_mm, farthest_mm = extremes(corners, TO_WALL)
+    # A wall that crosses the cell is nearer to some corner than the corners differ.
+    if nearest_mm < extremes(corners, HALF_WALL)[1] + farthest_mm - nearest_mm:
+        _add_ligaments(cell, corners, tissue)
+    if extremes(corners, MUSCLE)[1] > 0:
+        _add_muscle(cell, corners)
+    if extremes(corners, UNDER_SKIN)[0] < 0:
+        on_nipple = corners[0, 0, 0, TO_NIPPLE] < 1.3 * tissue.outline.nipple_radius_mm
+        _add_skin(cell, corners, codes.NIPPLE if on_nipple else codes.SKIN)
+    for first in range(0, len(cell.codes), side):
+        y, z = int(cell.places[1, first] * single(side)), int(cell.places[2, first] * single(side))
         # Unsigned indices spare Numba its test for negative ones.
-        n = np.uint64(0)
-        for z in range(k * side, (k + 1) * side):
-            for y in range(j * side, (j + 1) * side):
-                row = voxels[np.uint64(z), np.uint64(y)]
-                for x in range(i * side, (i + 1) * side):
-                    row[np.uint64(x)] = cell.codes[n]
-                    n += np.uint64(1)
+        row = voxels[np.uint64(k * side + z), np.uint64(j * side + y)]
+        for x in range(side):
+            row[np.uint64(i * side + x)] = cell.codes[np.uint64(first + x)]

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from victre_py.anatomy.core import MOST_RELIEF, Core, core_radius, frayed_mm, rim_mm
-from victre_py.jit import coverage, loop
+from victre_py.device import device_of
+from victre_py.jit import Point, Sweep, Task, coverage, loop, pointwise, unravelled
 from victre_py.volume import codes
-from victre_py.volume.voxels import Volume
+from victre_py.volume.voxels import Index, Volume
 
 STEPS_PER_RADIUS = 20
 WIDEST_VOXEL_MM = 0.4  # whose soft edge the grid leaves room for
@@ -22,7 +24,7 @@ class CorePainter:
     edge_mm: float
     solidity: float = 1.0
 
-    @property
+    @cached_property
     def high_mm(self) -> np.ndarray:
         return self.low_mm + self.step_mm * (np.array(self.depths_mm.shape[::-1]) - 1)
 
@@ -35,22 +37,20 @@ class CorePainter:
 
     def paint(self, block: Volume) -> None:
         lattice = block.lattice
-        if not lattice.around(self.low_mm, self.high_mm).counts.all():
+        if (lattice.low_mm >= self.high_mm).any() or (lattice.high_mm <= self.low_mm).any():
             return
         first = (lattice.low_mm + lattice.spacing_mm / 2 - self.low_mm) / self.step_mm
         strides, last = lattice.spacing_mm / self.step_mm, np.array(self.depths_mm.shape[::-1]) - 1
         spans = np.ceil([-first / strides, (last - 1e-6 - first) / strides]).clip(0, lattice.counts)
-        edge_mm = math.hypot(self.edge_mm, lattice.spacing_mm[0])
-        line = np.empty(last[0] + 1)
-        _paint(
+        start, stop = spans.astype(int)
+        device_of(block.voxels).sweep(
+            _paint_row,
+            (stop - start)[1:].prod(),
             block.voxels,
-            spans.astype(int),
-            first,
-            strides,
+            *map(tuple, (start, stop, first, strides)),
             self.depths_mm,
-            edge_mm,
+            math.hypot(self.edge_mm, lattice.spacing_mm[0]),
             self.solidity,
-            line,
         )
 
 
@@ -86,40 +86,47 @@ def _fill_depths(
         v = inverse[1, 0] * x + inverse[1, 1] * y + inverse[1, 2] * z
         w = inverse[2, 0] * x + inverse[2, 1] * y + inverse[2, 2] * z
         radius = math.sqrt(u * u + v * v + w * w) + 1e-12
-        surface = core_radius(core, (u / radius, v / radius, w / radius))
-        depth_mm = (surface / radius - 1) * (math.sqrt(x * x + y * y + z * z) + 1e-12)
+        distance_mm = math.sqrt(x * x + y * y + z * z) + 1e-12
+        depth_mm = ((1 + MOST_RELIEF) / radius - 1) * distance_mm
+        if depth_mm > -(reach_mm + WIDEST_VOXEL_MM + 2 * step_mm):  # or it is surely outside
+            surface = core_radius(core, (u / radius, v / radius, w / radius))
+            depth_mm = (surface / radius - 1) * distance_mm
         depths_mm[0, k, j, i], depths_mm[1, k, j, i] = depth_mm, depth_mm - core.inset_mm
         if abs(depth_mm - core.inset_mm) < reach_mm + 2 * step_mm:
             depths_mm[1, k, j, i] += frayed_mm(core, (u, v, w))
 
 
-@loop
-def _paint(
+@pointwise
+def _depth_mm(depths_mm: np.ndarray, z: float, y: float, column: int) -> float:
+    below, above, row = depths_mm[int(z)], depths_mm[int(z) + 1], int(y)
+    near = below[row, column] + (z - int(z)) * (above[row, column] - below[row, column])
+    far = below[row + 1, column] + (z - int(z)) * (above[row + 1, column] - below[row + 1, column])
+    return near + (y - row) * (far - near)
+
+
+@Sweep
+def _paint_row(
+    task: Task,
     voxels: np.ndarray,
-    spans: np.ndarray,
-    first: np.ndarray,
-    strides: np.ndarray,
+    start: Index,
+    stop: Index,
+    first: Point,
+    strides: Point,
     depths_mm: np.ndarray,
     edge_mm: float,
     solidity: float,
-    line: np.ndarray,
 ) -> None:
-    for k in range(spans[0, 2], spans[1, 2]):
-        z = first[2] + k * strides[2]
-        below, above, w = depths_mm[int(z)], depths_mm[int(z) + 1], z - int(z)
-        for j in range(spans[0, 1], spans[1, 1]):
-            y = first[1] + j * strides[1]
-            row, v, deepest_mm = int(y), y - int(y), -edge_mm
-            for n in range(len(line)):
-                near = below[row, n] + w * (above[row, n] - below[row, n])
-                far = below[row + 1, n] + w * (above[row + 1, n] - below[row + 1, n])
-                line[n] = near + v * (far - near)
-                deepest_mm = max(deepest_mm, line[n])
-            if deepest_mm < -edge_mm / 2:
-                continue
-            for i in range(spans[0, 0], spans[1, 0]):
-                x = first[0] + i * strides[0]
-                n = int(x)
-                share = solidity * coverage(line[n] + (x - n) * (line[n + 1] - line[n]), edge_mm)
-                if share > 0:
-                    voxels[k, j, i] = codes.inserted(voxels[k, j, i], codes.MASS, share)
+    """`first` and `strides` place the voxels in the grid of depths."""
+    _, k, j = unravelled(task.number, stop[2] - start[2], stop[1] - start[1])
+    k, j = start[2] + k, start[1] + j
+    z, y = first[2] + k * strides[2], first[1] + j * strides[1]
+    column, left_mm, right_mm = -2, 0.0, 0.0
+    for i in range(start[0], stop[0]):
+        x = first[0] + i * strides[0]
+        if int(x) != column:
+            left_mm = right_mm if int(x) == column + 1 else _depth_mm(depths_mm, z, y, int(x))
+            column = int(x)
+            right_mm = _depth_mm(depths_mm, z, y, column + 1)
+        share = solidity * coverage(left_mm + (x - column) * (right_mm - left_mm), edge_mm)
+        if share > 0:
+            voxels[k, j, i] = codes.inserted(voxels[k, j, i], codes.MASS, share)

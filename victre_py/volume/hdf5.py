@@ -40,10 +40,12 @@ class VolumeWriter:
             self._file.create_dataset("palette_shares", data=palette.shares, compression="gzip")
 
     def add(self, block: Volume) -> None:
-        place = self._lattice.slices_of(block.lattice)
-        self._file["labels"][place] = block.labels()
-        if "mixtures" in self._file:
-            self._file["mixtures"][place] = block.voxels
+        for chunk in block.blocks():
+            if chunk.voxels.any() or chunk.palette.main_labels[0]:
+                place = self._lattice.slices_of(chunk.lattice)
+                self._file["labels"][place] = chunk.labels()
+                if "mixtures" in self._file:
+                    self._file["mixtures"][place] = chunk.voxels
 
     def __enter__(self) -> Self:
         return self
@@ -54,8 +56,7 @@ class VolumeWriter:
 
 def write_hdf5(path: Path, volume: Volume) -> None:
     with VolumeWriter(path, volume.lattice, volume.palette) as writer:
-        for block in volume.blocks():
-            writer.add(block)
+        writer.add(volume)
 
 
 def read_hdf5(path: Path) -> Volume:

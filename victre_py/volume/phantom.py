@@ -1,15 +1,19 @@
-"""A compressed breast together with its masses."""
+"""A compressed breast together with its masses and clusters."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
 from victre_py.anatomy.breast import Breast
+from victre_py.anatomy.clusters import Cluster
 from victre_py.anatomy.mass import Mass
 from victre_py.anatomy.noise import detail_tile
 from victre_py.compression.deformation import Deformation
+from victre_py.device import Device
+from victre_py.resources import require
 from victre_py.volume.codes import PALETTE
 from victre_py.volume.masses import CompressedMass
 from victre_py.volume.sampler import CompressedBreast, voxels_per_cell
@@ -17,13 +21,21 @@ from victre_py.volume.voxels import Lattice, Volume
 
 
 class Phantom:
-    def __init__(self, breast: Breast, masses: Sequence[Mass], deformation: Deformation) -> None:
+    def __init__(
+        self,
+        breast: Breast,
+        masses: Sequence[Mass],
+        clusters: Sequence[Cluster],
+        deformation: Deformation,
+    ) -> None:
         displacements = [mass.displacement for mass in masses if mass.displacement.strain]
         self.tissue = CompressedBreast(breast, deformation, displacements)
         self.masses = [CompressedMass(mass, deformation) for mass in masses]
+        # Their specks are drawn with the breast's tubes.
+        self.clusters = [replace(c, specks=self.tissue.compressed(c.specks)) for c in clusters]
 
-    def sample(self, part: Lattice) -> Volume:
-        block = self.tissue.sample(part)
+    def sample(self, part: Lattice, device: Device) -> Volume:
+        block = self.tissue.sample(part, device)
         for mass in self.masses:
             mass.paint(block)
         return block
@@ -39,20 +51,26 @@ class Phantom:
         ends = side * np.array([[(s.start, s.stop) for s in axes] for axes in slices])
         return block.part(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0))
 
-    def blocks(self, lattice: Lattice, threads: int = 1) -> Iterator[Volume]:
+    def blocks(self, lattice: Lattice, device: Device) -> Iterator[Volume]:
         """In a fixed order, and without those that hold only air."""
+        parts = filter(self.tissue.may_hold_tissue, lattice.blocks(device))
+        if device.threads == 1:
+            yield from (self.sample(part, device) for part in parts)
+            return
         detail_tile(lattice.spacing_mm[0])  # once, before the threads ask for it
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(device.threads) as pool:
             pending: deque[Future[Volume]] = deque()
-            for part in filter(self.tissue.may_hold_tissue, lattice.blocks()):
-                pending.append(pool.submit(self.sample, part))
-                if len(pending) >= threads:
+            for part in parts:
+                pending.append(pool.submit(self.sample, part, device))
+                if len(pending) >= device.threads:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
 
-    def volume(self, voxel_mm: float, threads: int = 1) -> Volume:
+    def volume(self, voxel_mm: float, device: Device) -> Volume:
         lattice = self.tissue.lattice(voxel_mm)
-        whole = Volume(np.zeros(lattice.shape, np.uint16), lattice, PALETTE)
-        for block in self.blocks(lattice, threads):
+        if device.is_gpu:
+            require("the volume", 2 * lattice.counts.prod(), device.free_bytes(), "GPU memory")
+        whole = Volume(device.zeros(lattice.shape, np.uint16), lattice, PALETTE)
+        for block in self.blocks(lattice, device):
             whole.part(block.lattice).voxels[:] = block.voxels
         return whole

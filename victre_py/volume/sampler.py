@@ -1,5 +1,6 @@
 """Samples a compressed breast, block by block, through the inverse deformation."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from victre_py.anatomy.noise import detail_tile
 from victre_py.anatomy.tissue import fields_at
 from victre_py.anatomy.tubes import Tubes
 from victre_py.compression.deformation import NIPPLE_ROOM_MM, Deformation
+from victre_py.device import Device
 from victre_py.volume.cells import fill_cells
 from victre_py.volume.codes import PALETTE
 from victre_py.volume.tubes import TubePainter
@@ -53,16 +55,20 @@ class CompressedBreast:
         off_mm = np.abs(y_mm - y_mm.clip(part.low_mm[1], part.high_mm[1]))
         return bool(((off_mm < NIPPLE_ROOM_MM) & (x_mm > part.low_mm[0] - NIPPLE_ROOM_MM)).any())
 
-    def sample(self, part: Lattice) -> Volume:
+    def sample(self, part: Lattice, device: Device) -> Volume:
         voxel_mm = part.spacing_mm[0]
-        cells = part.counts // voxels_per_cell(voxel_mm)
-        corners_mm = self.deformation.to_breast(
-            *map(np.linspace, part.low_mm, part.high_mm, cells + 1)
+        side = voxels_per_cell(voxel_mm)
+        cells = part.counts // side
+        x_mm, y_mm, z_mm = (
+            low_mm + np.arange(count + 1) * cell_mm
+            for low_mm, count, cell_mm in zip(
+                part.low_mm, cells, side * part.spacing_mm, strict=True
+            )
         )
-        corners_mm = np.ascontiguousarray(corners_mm)
+        corners_mm = self.deformation.to_breast(x_mm, y_mm, z_mm, device)
         for displacement in reversed(self._displacements):
             displacement.undo(corners_mm)
-        block = Volume(np.zeros(part.shape, np.uint16), part, PALETTE)
+        block = Volume(device.zeros(part.shape, np.uint16), part, PALETTE)
         tissue = self.breast.tissue
         fill_cells(block.voxels, fields_at(tissue, corners_mm), tissue, detail_tile(voxel_mm))
         self._tubes.paint(block)
@@ -71,4 +77,4 @@ class CompressedBreast:
 
 def voxels_per_cell(voxel_mm: float) -> int:
     """A power of two, so that blocks hold whole cells."""
-    return 2 ** int(np.clip(np.rint(np.log2(CELL_MM / voxel_mm)), 0, 4))
+    return 2 ** min(max(round(math.log2(CELL_MM / voxel_mm)), 0), 4)

@@ -6,10 +6,16 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from numba import njit
+from scipy import sparse
+
+from victre_py.device import Device, to_host
+from victre_py.jit import compiled
+
+Index = tuple[int, int, int]
 
 # x, y, z. A block fits the processor's cache, and its slices do not lie a power of two apart.
 BLOCK_VOXELS = (240, 240, 32)
+GPU_BLOCK_VOXELS = (960, 960, 128)  # 236 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +24,13 @@ class Palette:
 
     labels: np.ndarray  # [value, 3] uint8
     shares: np.ndarray  # [value, 3] float32
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """[value, label]: the same shares."""
+        starts = np.arange(0, self.labels.size + 1, 3)
+        entries = self.shares.ravel().astype(float), self.labels.ravel(), starts
+        return sparse.csr_array(entries, shape=(len(self.labels), 256))
 
     @cached_property
     def main_labels(self) -> np.ndarray:
@@ -38,7 +51,7 @@ class Lattice:
     spacing_mm: np.ndarray
     low_mm: np.ndarray  # the outer corner of the first voxel
 
-    @property
+    @cached_property
     def high_mm(self) -> np.ndarray:
         return self.low_mm + self.counts * self.spacing_mm
 
@@ -59,15 +72,17 @@ class Lattice:
         start = np.rint((part.low_mm - self.low_mm) / self.spacing_mm).astype(int)
         return tuple(map(slice, start[::-1], (start + part.counts)[::-1]))
 
-    def blocks(self) -> Iterator["Lattice"]:
-        for corner in product(*map(range, (0, 0, 0), self.counts, BLOCK_VOXELS)):
+    def blocks(self, device: Device | None = None) -> Iterator["Lattice"]:
+        """Of the size that suits the device, or a file."""
+        sides = GPU_BLOCK_VOXELS if device and device.is_gpu else BLOCK_VOXELS
+        for corner in product(*map(range, (0, 0, 0), self.counts, sides)):
             start = np.array(corner)
-            yield self.part(start, np.minimum(start + BLOCK_VOXELS, self.counts))
+            yield self.part(start, np.minimum(start + sides, self.counts))
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    voxels: np.ndarray  # [z, y, x], uint8 or uint16 values of the palette
+    voxels: np.ndarray  # [z, y, x], uint8 or uint16 values of the palette; on any device
     lattice: Lattice
     palette: Palette = PLAIN_LABELS
 
@@ -86,33 +101,38 @@ class Volume:
 
     def labels(self) -> np.ndarray:
         """The label that fills most of each voxel."""
-        return self.palette.main_labels[self.voxels]
+        return self.palette.main_labels[to_host(self.voxels)]
 
     def part(self, lattice: Lattice) -> "Volume":
         return Volume(self.voxels[self.lattice.slices_of(lattice)], lattice, self.palette)
 
-    def blocks(self) -> Iterator["Volume"]:
-        return map(self.part, self.lattice.blocks())
+    def blocks(self, device: Device | None = None) -> Iterator["Volume"]:
+        return map(self.part, self.lattice.blocks(device))
+
+    def on_host(self) -> "Volume":
+        return replace(self, voxels=to_host(self.voxels))
 
     def moved_to(self, low_mm: np.ndarray) -> "Volume":
         return replace(self, lattice=replace(self.lattice, low_mm=low_mm))
 
     @cached_property
     def value_counts(self) -> np.ndarray:
-        self.voxels.flags.writeable = False  # or the counts could go stale
-        return _count_values(self.voxels, len(self.palette.labels))
+        counts, slices = np.zeros(len(self.palette.labels), np.int64), GPU_BLOCK_VOXELS[2]
+        if isinstance(self.voxels, np.ndarray):
+            self.voxels.flags.writeable = False  # or the counts could go stale
+        for z in range(0, len(self.voxels), slices):
+            _count_values(to_host(self.voxels[z : z + slices]), counts)
+        return counts
 
     def mm3_by_label(self) -> dict[int, float]:
         """How much there is of each label that occurs."""
-        voxels = (self.palette.shares * self.value_counts[:, None]).ravel()
-        mm3 = np.bincount(self.palette.labels.ravel(), voxels) * self.lattice.spacing_mm.prod()
+        mm3 = self.value_counts @ self.palette.matrix * self.lattice.spacing_mm.prod()
         return {int(label): float(mm3[label]) for label in np.flatnonzero(mm3)}
 
 
-@njit(cache=True, nogil=True)
-def _count_values(voxels: np.ndarray, values: int) -> np.ndarray:
+@compiled
+def _count_values(voxels: np.ndarray, counts: np.ndarray) -> None:
     """np.bincount would first widen the volume to eight bytes a voxel."""
-    counts = np.zeros(values, np.int64)
     for z in range(voxels.shape[0]):
         for row in voxels[z]:
             start = 0
@@ -121,4 +141,3 @@ def _count_values(voxels: np.ndarray, values: int) -> np.ndarray:
                     counts[row[start]] += x - start
                     start = x
             counts[row[start]] += len(row) - start
-    return counts

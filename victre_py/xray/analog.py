@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from victre_py.device import Device
+from victre_py.device.kernels import CONSTANTS
 from victre_py.resources import require
 from victre_py.spec import Material
 from victre_py.spec.draws import Key
 from victre_py.volume.voxels import Palette, Volume
 from victre_py.xray.bounds import dense_shadows, find_bounds
 from victre_py.xray.cross_sections import attenuation_table, cosine_table
-from victre_py.xray.device import CONSTANTS, Device
 from victre_py.xray.panel import detector_fields
 from victre_py.xray.scene import Scene
 
@@ -42,17 +44,16 @@ def transport(
     photons: int,
     key: Key,
     device: Device,
-    on_progress: Callable[[int], None] = lambda photons: None,
+    on_progress: Callable[[float], None] = lambda share: None,
     weighted: bool = False,
 ) -> Tally:
     """`weighted` gives the same scatter and dose with less noise, and no primary."""
-    if device.gpu_name():
+    if device.is_gpu and isinstance(volume.voxels, np.ndarray):
         require("the volume", volume.voxels.nbytes, device.free_bytes(), "GPU memory")
     labels = list(volume.mm3_by_label())
     job = _describe(scene, volume, labels, device)
     stride = -(-job["physics"]["materials"] // TALLIES_PER_CACHE_LINE) * TALLIES_PER_CACHE_LINE
     job |= {
-        "threads": device.photon_threads,
         "key": key.bits(),
         "signal_ev": device.zeros((2, *scene.panel.pixels.shape), np.uint64),
         "deposited_ev": device.zeros((CONSTANTS["TALLY_COPIES"], stride), np.uint64),
@@ -62,7 +63,8 @@ def transport(
     for first in range(0, photons, device.photons_per_launch):
         end = min(first + device.photons_per_launch, photons)
         device.launch("transport", job | {"first_photon": first, "end_photon": end})
-        on_progress(end)
+        device.wait()
+        on_progress(end / photons)
     primary_ev, scatter_ev = device.get(job["signal_ev"])
     deposited_ev = device.get(job["deposited_ev"]).sum(axis=0).tolist()
     return Tally(photons, primary_ev, scatter_ev, dict(zip(labels, deposited_ev, strict=False)))
@@ -74,10 +76,10 @@ def absorbed_ev(
     photons: float,
     key: Key,
     device: Device,
-    on_progress: Callable[[int], None] = lambda photons: None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> np.ndarray:
     tally = transport(scene, volume, round(photons), key, device, on_progress)
-    return (tally.primary_ev + tally.scatter_ev).astype(np.float32)
+    return device.put((tally.primary_ev + tally.scatter_ev).astype(np.float32))
 
 
 def _describe(scene: Scene, volume: Volume, labels: list[int], device: Device) -> dict[str, Any]:
@@ -94,7 +96,7 @@ def _describe(scene: Scene, volume: Volume, labels: list[int], device: Device) -
         "low_mm": lattice.low_mm.tolist(),
         "high_mm": lattice.high_mm.tolist(),
         "voxels_per_mm": (1 / lattice.spacing_mm).tolist(),
-        "mixtures": device.put(_mixtures(volume.palette, labels)),
+        "mixtures": device.put(_mixtures(volume.palette, tuple(labels))),
         "bound_per_mm": device.put(bounds.per_mm),
     }
     if bounds.clearance is not None:
@@ -132,8 +134,9 @@ def _stacked(
     return np.stack([table(material, top_kev) for material in materials], axis=1, dtype=np.float32)
 
 
-def _mixtures(palette: Palette, labels: list[int]) -> np.ndarray:
+@lru_cache(maxsize=8)
+def _mixtures(palette: Palette, labels: tuple[int, ...]) -> np.ndarray:
     material_of_label = np.zeros(256, np.uint16)
-    material_of_label[labels] = np.arange(len(labels))
+    material_of_label[list(labels)] = np.arange(len(labels))
     share_up_to = np.rint(palette.shares.cumsum(axis=1)[:, :2] * WHOLE_VOXEL).astype(np.uint16)
     return np.hstack([material_of_label[palette.labels], share_up_to])

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from numba import njit
 
+from victre_py.device import device_of
+from victre_py.device.kernels import CONSTANTS
+from victre_py.jit import Sweep, Task, compiled, unravelled
 from victre_py.volume.voxels import Volume
-from victre_py.xray.device import CONSTANTS
 from victre_py.xray.scene import Pixels, Source
 
 CELL_MM = 3.0
@@ -37,22 +38,22 @@ def find_bounds(volume: Volume, total_per_mm: np.ndarray, typical_step: int) -> 
     common = np.array(list(mm3.values())) >= COMMON_SHARE * sum(mm3.values())
     dense = typical_per_mm > DENSE_FACTOR * typical_per_mm[common].max()
     per_mm = np.stack([total_per_mm[:, ~dense].max(axis=1), total_per_mm.max(axis=1)], axis=1)
-    lattice, palette = volume.lattice, volume.palette
-    in_dense = np.isin(palette.labels, np.array(list(mm3))[dense]) & (palette.shares > 0)
-    is_dense = np.asarray(in_dense.any(axis=1))
+    lattice, device = volume.lattice, device_of(volume.voxels)
+    is_dense = volume.palette.matrix @ np.isin(np.arange(256), np.array(list(mm3))[dense]) > 0
     if not dense.any():
         return Bounds(per_mm, None, 0, is_dense)
 
     side = max(CELL_MM / lattice.spacing_mm.min(), (volume.voxels.size / MOST_CELLS) ** (1 / 3), 1)
     cell_bits = round(np.log2(side))
-    ordinary = np.ones([-(-count >> cell_bits) for count in lattice.shape], bool)
-    _mark_dense(volume.voxels, is_dense, cell_bits, ordinary)
+    marked = device.zeros(tuple(-(-count >> cell_bits) for count in lattice.shape), bool)
+    device.sweep(_mark_cells, lattice.counts[1:].prod(), volume.voxels, is_dense, cell_bits, marked)
+    ordinary = ~device.get(marked)
     octants = [np.s_[::z, ::y, ::x] for z, y, x in product((1, -1), repeat=3)]
     clearance = np.array([_free_cubes(ordinary[octant].copy())[octant] for octant in octants])
     return Bounds(per_mm, clearance, cell_bits, is_dense)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _free_cubes(ordinary: np.ndarray) -> np.ndarray:
     """The side of the largest cube of ordinary cells that has each cell as its last."""
     slices, rows, columns = ordinary.shape
@@ -64,13 +65,14 @@ def _free_cubes(ordinary: np.ndarray) -> np.ndarray:
     return sides[1:, 1:, 1:]
 
 
-@njit(cache=True, nogil=True)
-def _mark_dense(voxels: np.ndarray, is_dense: np.ndarray, bits: int, ordinary: np.ndarray) -> None:
-    for z in range(voxels.shape[0]):
-        for y in range(voxels.shape[1]):
-            for x in range(voxels.shape[2]):
-                if is_dense[voxels[z, y, x]]:
-                    ordinary[z >> bits, y >> bits, x >> bits] = False
+@Sweep
+def _mark_cells(
+    task: Task, voxels: np.ndarray, is_dense: np.ndarray, bits: int, marked: np.ndarray
+) -> None:
+    _, z, y = unravelled(task.number, voxels.shape[0], voxels.shape[1])
+    for x in range(voxels.shape[2]):
+        if is_dense[voxels[z, y, x]]:
+            marked[z >> bits, y >> bits, x >> bits] = True
 
 
 def dense_shadows(
@@ -101,22 +103,25 @@ def dense_shadows(
         last_mm = np.maximum(at_mm[:-1, 1:], at_mm[1:, 1:]) + blur_mm
         return (np.stack([first_mm, last_mm], axis=-1) / pitch_mm).clip(0, count - 1).astype(int)
 
-    shadows = np.zeros(pixels.shape, bool)
-    _mark_shadows(volume.voxels, is_dense, spans(0, columns), spans(1, rows), shadows)
+    device = device_of(volume.voxels)
+    shadows = device.zeros(pixels.shape, bool)
+    arguments = volume.voxels, is_dense, spans(0, columns), spans(1, rows), shadows
+    device.sweep(_mark_shadows, lattice.counts[1:].prod(), *arguments)
     return pixels, shadows
 
 
-@njit(cache=True, nogil=True)
+@Sweep
 def _mark_shadows(
+    task: Task,
     voxels: np.ndarray,
     is_dense: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
     shadows: np.ndarray,
 ) -> None:
-    for z in range(voxels.shape[0]):
-        for y in range(voxels.shape[1]):
-            for x in range(voxels.shape[2]):
-                if is_dense[voxels[z, y, x]]:
-                    (left, right), (low, high) = columns[z, x], rows[z, y]
-                    shadows[low : high + 1, left : right + 1] = True
+    _, z, y = unravelled(task.number, voxels.shape[0], voxels.shape[1])
+    for x in range(voxels.shape[2]):
+        if is_dense[voxels[z, y, x]]:
+            for row in range(rows[z, y, 0], rows[z, y, 1] + 1):
+                for column in range(columns[z, x, 0], columns[z, x, 1] + 1):
+                    shadows[row, column] = True

@@ -7,8 +7,8 @@ import numpy as np
 import xraylib
 import xraylib_np
 
+from victre_py.device.kernels import CONSTANTS
 from victre_py.spec import Material
-from victre_py.xray.device import CONSTANTS
 
 LOWEST_KEV = 1.0
 ELECTRON_KEV = 510.999

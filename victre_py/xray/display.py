@@ -5,11 +5,13 @@ detail is strengthened, and a sigmoid maps the result to grey.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
 
-from victre_py.xray.resampling import binned, resized
+from victre_py.device import device_of
+from victre_py.xray.resampling import binned, unbinned
 
 COARSE_MM = 0.68
 TISSUE_DEPTH = (0.02, 0.12)  # from open air to surely tissue
@@ -45,7 +47,9 @@ def present(
     lift -= (1 - HIGHLIGHT_KEPT) * _softplus(broad - window.centre - 0.15 * window.width)
     local = _smooth_within(coarse + lift, inside, DETAIL_SIGMA_MM / coarse_mm)
     shift = (1 + DETAIL_GAIN) * lift - DETAIL_GAIN * local - window.centre
-    grey = resized(shift, depth.shape) + np.float32(1 + DETAIL_GAIN) * depth
+    grey = (
+        unbinned(shift, side, depth.shape, device_of(depth)) + np.float32(1 + DETAIL_GAIN) * depth
+    )
     grey = 0.5 + 0.5 * np.tanh(grey * np.float32(2 / window.width))
     low, high = TISSUE_DEPTH
     grey *= ((depth - low) / (high - low)).clip(0, 1)
@@ -73,5 +77,12 @@ def _softplus(depth: np.ndarray) -> np.ndarray:
 
 
 def _smooth_within(image: np.ndarray, inside: np.ndarray, sigma: float) -> np.ndarray:
-    weights = ndimage.gaussian_filter(inside.astype(np.float32), sigma)
-    return ndimage.gaussian_filter(image * inside, sigma) / np.maximum(weights, 1e-3)
+    # As matrix products, which is several times as fast as SciPy's filter for such wide kernels.
+    along_y, along_x = (_gaussian_matrix(count, sigma) for count in image.shape)
+    sums, weights = along_y @ np.array([image * inside, inside], np.float32) @ along_x.T
+    return sums / np.maximum(weights, 1e-3)
+
+
+@lru_cache(maxsize=24)
+def _gaussian_matrix(count: int, sigma: float) -> np.ndarray:
+    return ndimage.gaussian_filter1d(np.eye(count, dtype=np.float32), sigma, axis=0)

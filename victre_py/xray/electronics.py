@@ -5,6 +5,7 @@ import numpy as np
 from victre_py.spec.draws import Key
 from victre_py.spec.system import Electronics
 from victre_py.xray.machine import Machine
+from victre_py.xray.noise import normal_like
 
 MOST_LEVEL = 65535
 
@@ -18,7 +19,7 @@ def read_out(
     machine: Machine, electronics: Electronics, signal_ev: np.ndarray, key: Key
 ) -> np.ndarray:
     """From absorbed energy to the raw 16-bit image."""
-    levels = key.generator().standard_normal(signal_ev.shape, np.float32)
+    levels = normal_like(signal_ev, key)
     levels *= electronics.noise_charges * electronics.ev_per_charge * machine.binning
     levels += machine.spread(signal_ev)
     levels *= _levels_per_ev(machine, electronics)
@@ -32,5 +33,5 @@ def optical_depth(
     """Of a raw image, against the open field at the same exposure."""
     levels = np.maximum(raw - np.float32(electronics.offset_levels), np.float32(0.5))
     depth = np.log(open_ev * np.float32(_levels_per_ev(machine, electronics)) / levels)
-    depth[raw == MOST_LEVEL] = 0
+    depth *= raw < MOST_LEVEL
     return depth

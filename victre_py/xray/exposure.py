@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from victre_py.device import Device
 from victre_py.errors import VictreError
 from victre_py.spec import ExposureSpec
 from victre_py.spec.draws import Key
 from victre_py.spec.material import GLANDULAR_LABELS
 from victre_py.volume.voxels import Volume
 from victre_py.xray.cross_sections import MGY_PER_KEV_PER_GRAM
-from victre_py.xray.device import Device
 from victre_py.xray.machine import Machine
 from victre_py.xray.scene import Scene
 from victre_py.xray.survey import Survey, survey

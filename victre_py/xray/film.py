@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
+from victre_py.device import device_of
 from victre_py.spec.draws import Amount, Key
 from victre_py.spec.system import Film
 from victre_py.xray.machine import Machine
+from victre_py.xray.noise import normal_like
 
 LEVELS_PER_DENSITY = 1000
 SHOWN_DENSITIES = (0.05, 3.0)  # white and black, as in CBIS-DDSM (Lee et al., 2017)
 PENUMBRA_MM = 0.25
-ROWS_AT_ONCE = 64  # so that the working arrays stay in the cache
+ROWS_AT_ONCE = 64  # so that the working arrays stay in a CPU's cache
 
 
 def digitised_film(machine: Machine, film: Film, signal_ev: np.ndarray, key: Key) -> np.ndarray:
@@ -22,16 +24,16 @@ def digitised_film(machine: Machine, film: Film, signal_ev: np.ndarray, key: Key
     power = 4 * (key / "gradient").amount(film.gradient) / (span * math.log(10))
     odds = span / ((key / "density").amount(film.target_density) - film.least_density) - 1
 
-    light_ev, rng = machine.spread(signal_ev), (key / "grain").generator()
+    device, light_ev = device_of(signal_ev), machine.spread(signal_ev)
+    grain = normal_like(light_ev, key / "grain")
     lit_rows, lit_columns = (
-        _lit_shares(
-            count, pitch_mm, (film.clear_end_mm, film.clear_edge_mm)[axis], key / "edges" / axis
-        )
-        for axis, count in enumerate(light_ev.shape)
+        device.put(_lit_shares(light_ev.shape[axis], pitch_mm, clear_mm, key / "edges" / axis))
+        for axis, clear_mm in enumerate((film.clear_end_mm, film.clear_edge_mm))
     )
-    levels = np.empty(light_ev.shape, np.uint16)
-    for start in range(0, len(levels), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
+    levels = device.zeros(light_ev.shape, np.uint16)
+    at_once = len(levels) if device.is_gpu else ROWS_AT_ONCE
+    for start in range(0, len(levels), at_once):
+        rows = slice(start, start + at_once)
         exposure = light_ev[rows] * lit_rows[rows, None] * (lit_columns / target_ev)
         density = film.least_density + span / (1 + odds * exposure.clip(1e-6) ** -power)
         # Grain grows with the silver. The digitiser's noise grows as less light gets through.
@@ -39,7 +41,7 @@ def digitised_film(machine: Machine, film: Film, signal_ev: np.ndarray, key: Key
             film.digitiser_noise_mm / math.log(10) * np.exp(math.log(10) * density.clip(max=3))
         )
         sigma = np.sqrt(film.granularity_mm**2 * density + digitiser**2) / pitch_mm
-        density += sigma * rng.standard_normal(density.shape, np.float32)
+        density += sigma * grain[rows]
         levels[rows] = (density * LEVELS_PER_DENSITY + 0.5).clip(0, 10 * LEVELS_PER_DENSITY)
     return levels
 
@@ -59,4 +61,4 @@ def _lit_shares(count: int, pitch_mm: float, clear_mm: Amount, key: Key) -> np.n
 def grey_of_film(levels: np.ndarray) -> np.ndarray:
     """From 0 to 1, linear in density, with tissue bright."""
     white, black = (np.float32(LEVELS_PER_DENSITY * density) for density in SHOWN_DENSITIES)
-    return ((black - levels) / (black - white)).clip(0, 1)
+    return ((black - levels.astype(np.float32)) / (black - white)).clip(0, 1)

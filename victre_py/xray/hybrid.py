@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
+from victre_py.device import device_of
 from victre_py.spec.draws import Key
 from victre_py.spec.material import named_material
+from victre_py.xray.noise import normal_like
 from victre_py.xray.panel import k_transfer, moments
 from victre_py.xray.primary import Signal
 from victre_py.xray.scene import Scene
 from victre_py.xray.survey import Survey
 
 TYPICAL_WATER_MM = 30  # hardens the beam about as a breast does
+TRACE_EV = 1e-25
 
 
 @dataclass(frozen=True)
@@ -24,21 +26,24 @@ class ExpectedImage:
     noise_filter: np.ndarray
 
     def draw(self, photons: float, key: Key) -> np.ndarray:
-        noise = key.generator().standard_normal(self.mean_ev.shape, np.float32)
+        device, noise = device_of(self.mean_ev), normal_like(self.mean_ev, key)
         noise *= self.sigma_ev
-        noise = ndimage.correlate(noise, self.noise_filter * np.sqrt(photons), mode="wrap")
+        noise = device.ndimage.correlate(
+            noise, device.put(self.noise_filter * np.sqrt(photons)), mode="wrap"
+        )
         noise += self.mean_ev * np.float32(photons)
         return noise
 
 
 def expected_image(scene: Scene, primary: Signal, surveyed: Survey) -> ExpectedImage:
-    mean_ev = primary.mean_ev + surveyed.scatter_ev(scene.panel.pixels)
-    # Scatter is given the primary's noise for its signal: their spectra are close.
-    with np.errstate(invalid="ignore"):
-        variance_per_ev = primary.variance_ev2 / primary.mean_ev
-    variance_per_ev[primary.mean_ev <= 0] = np.nanmedian(variance_per_ev[::16, ::16])
+    device = device_of(primary.mean_ev)
+    mean_ev = primary.mean_ev + surveyed.scatter_ev(scene.panel.pixels, device)
+    # Scatter is given the primary's noise for its signal: their spectra are close. Where there is
+    # no primary, a trace of one with the energy of the beam stands in.
+    beam_ev = 1000 * scene.source.spectrum.quantiles_kev(1).item()
+    variance_per_ev = (primary.variance_ev2 + TRACE_EV * beam_ev) / (primary.mean_ev + TRACE_EV)
     signal_filter, noise_filter = _fluorescence_filters(scene)
-    blurred_ev = ndimage.correlate(mean_ev, signal_filter, mode="nearest")
+    blurred_ev = device.ndimage.correlate(mean_ev, device.put(signal_filter), mode="nearest")
     return ExpectedImage(blurred_ev, np.sqrt(mean_ev * variance_per_ev), noise_filter)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
+from victre_py.device import device_of
 from victre_py.errors import VictreError
 from victre_py.spec import Material, System
 from victre_py.spec.job import Quality
@@ -105,6 +105,10 @@ class Machine:
             count = 2 * math.ceil(LIGHT_REACH / (half_per_mm * pitch_mm)) + 1
             mtf = 1 / (1 + (np.fft.rfftfreq(count, pitch_mm) / half_per_mm) ** 2)
             taps = np.convolve(np.trim_zeros(taps), np.fft.fftshift(np.fft.irfft(mtf, count)))
+        device = device_of(signal_ev)
+        taps = device.put(taps)
         for axis in (0, 1):
-            signal_ev = ndimage.correlate1d(signal_ev, taps, axis, np.float32, mode="nearest")
+            signal_ev = device.ndimage.correlate1d(
+                signal_ev, taps, axis, np.float32, mode="nearest"
+            )
         return signal_ev

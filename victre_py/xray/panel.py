@@ -8,6 +8,7 @@ import numpy as np
 import xraylib
 from scipy import special, stats
 
+from victre_py.device import Device
 from victre_py.spec import Material
 from victre_py.spec.material import named_material
 from victre_py.spec.system import Grid, Sheet
@@ -17,7 +18,6 @@ from victre_py.xray.cross_sections import (
     processes_per_mm,
     table_energies_kev,
 )
-from victre_py.xray.device import Device
 from victre_py.xray.scene import Panel
 
 K_FILTER_PIXELS = 5

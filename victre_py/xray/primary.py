@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from victre_py.device import Device, to_host
+from victre_py.device.kernels import CONSTANTS
 from victre_py.volume.voxels import Lattice, Palette, Volume
 from victre_py.xray.analog import voxel_fields
 from victre_py.xray.cross_sections import attenuation_per_mm
-from victre_py.xray.device import CONSTANTS, Device
 from victre_py.xray.panel import moments
 from victre_py.xray.scene import Scene
 
@@ -19,10 +20,13 @@ CUT_SPOT_VARIANCE = 0.774  # of a unit normal distribution cut at 2
 
 
 class Signal(NamedTuple):
-    """[row, column], for each photon emitted, before the panel spreads it."""
+    """[row, column], for each photon emitted, before the panel spreads it. On the device."""
 
     mean_ev: np.ndarray
     variance_ev2: np.ndarray
+
+    def on_host(self) -> "Signal":
+        return Signal(*map(to_host, self))
 
 
 class RayIntegrals:
@@ -48,7 +52,6 @@ class RayIntegrals:
             return
         device = self._device
         job = {
-            "threads": device.photon_threads,
             "voxels": voxel_fields(block.voxels, device),
             "zero_is_clear": self._zero_is_clear,
             "along_x": along_x,
@@ -63,7 +66,7 @@ class RayIntegrals:
             device.launch("integrate", job | {"coefficients": coefficients, "paths": paths})
 
     def add_volume(self, volume: Volume) -> None:
-        for block in volume.blocks():
+        for block in volume.blocks(self._device):
             self.add(block)
 
 
@@ -107,8 +110,7 @@ class PrimaryBeam(RayIntegrals):
         # Rounding must not leave air a trace of a shadow, since the kernels skip what has none.
         differs = (per_mm[:-1] != per_mm[-1]).any(axis=1, keepdims=True)
         by_label[labels] = (amounts[:-1] - amounts[-1]) * differs
-        per_value = np.einsum("vk,vkb->vb", palette.shares, by_label[palette.labels])
-        super().__init__(scene, per_value, device)
+        super().__init__(scene, palette.matrix @ by_label, device)
 
     def branch(self) -> "PrimaryBeam":
         """An empty beam of the same kind, for what a variant adds to this one."""
@@ -134,7 +136,6 @@ class PrimaryBeam(RayIntegrals):
         weights = np.stack([response.mean_ev, response.squares_ev2]) * arriving
         signal = device.zeros((2, *pixels.shape), np.float32)
         job = {
-            "threads": device.photon_threads,
             "source": scene.source.fields(),
             "pixels": asdict(pixels),
             "energies": len(self._energies_kev),
@@ -148,7 +149,7 @@ class PrimaryBeam(RayIntegrals):
             "signal": signal,
         }
         device.launch("primary", job | ({"more_paths": branch.paths} if branch else {}))
-        return Signal(*device.get(signal))
+        return Signal(*signal)
 
 
 def _factorise(per_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

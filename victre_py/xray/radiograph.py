@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from victre_py.device import Device, device_of, to_host
 from victre_py.errors import VictreError
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Quality, Side
 from victre_py.volume.voxels import PLAIN_LABELS
-from victre_py.xray.device import Device
 from victre_py.xray.display import Window, present
 from victre_py.xray.electronics import MOST_LEVEL, optical_depth, read_out
 from victre_py.xray.exposure import Exposure
 from victre_py.xray.film import digitised_film, grey_of_film
 from victre_py.xray.machine import Machine
 from victre_py.xray.primary import PrimaryBeam
-from victre_py.xray.resampling import resized
+from victre_py.xray.resampling import unbinned
 from victre_py.xray.scene import Scene
 
 SURVEY_PHOTONS: dict[Quality, int] = {
@@ -39,8 +39,8 @@ class Radiograph:
 
 
 def hang(image: np.ndarray, side: Side) -> np.ndarray:
-    """From [y][x] to the usual way up: armpit on top, chest wall on the left for a left breast."""
-    return np.ascontiguousarray(image[::-1] if side == "L" else image[:, ::-1])
+    """From [y][x] to the host, armpit on top, with the chest wall on the left for a left breast."""
+    return to_host(device_of(image).put(image[::-1] if side == "L" else image[:, ::-1]))
 
 
 def open_field_ev(scene: Scene, device: Device) -> np.ndarray:
@@ -48,7 +48,7 @@ def open_field_ev(scene: Scene, device: Device) -> np.ndarray:
     pixels = scene.panel.pixels
     side = max(round(OPEN_FIELD_PIXEL_MM / pixels.pitch_mm), 1)
     beam = PrimaryBeam(scene.with_pixels(pixels.binned(side)), PLAIN_LABELS, [], device)
-    return resized(beam.signal().mean_ev / side**2, pixels.shape)
+    return unbinned(device.get(beam.signal().mean_ev) / side**2, side, pixels.shape, device)
 
 
 def develop(
@@ -70,7 +70,7 @@ def develop(
         assert film
         raw = digitised_film(machine, film, signal_ev, key)
         grey = grey_of_film(raw)
-    if not grey.any() or np.ptp(raw) == 0:
+    raw, presentation = hang(raw, side), hang((grey * MOST_LEVEL + 0.5).astype(np.uint16), side)
+    if not presentation.max() or np.ptp(raw) == 0:
         raise VictreError(f"the image is blank at {exposure.kvp} kVp and {exposure.mas:.3g} mAs")
-    presentation = (grey * MOST_LEVEL + 0.5).astype(np.uint16)
-    return Radiograph(hang(raw, side), hang(presentation, side), window, exposure, machine)
+    return Radiograph(raw, presentation, window, exposure, machine)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.spatial.transform import Rotation
 
+from victre_py.device import Device
 from victre_py.errors import VictreError
 from victre_py.spec.base import Model, parse, read_settings
 from victre_py.spec.draws import Key
@@ -16,7 +17,6 @@ from victre_py.spec.material import LabelledMaterial, by_label, read_materials
 from victre_py.volume.files import read_volume
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import transport
-from victre_py.xray.device import Device
 from victre_py.xray.primary import primary_of
 from victre_py.xray.scene import Panel, Pixels, Scene, Source
 from victre_py.xray.spectrum import Spectrum
@@ -72,9 +72,14 @@ class ReferenceScene:
         else:
             side = math.ceil(pixels.pitch_mm / WIDEST_BEAM_MM)
             split = primary_of(self.scene.with_pixels(pixels.split(side)), self.volume, device)
-            primary_ev = split.mean_ev.reshape(pixels.rows, side, -1, side).sum(axis=(1, 3))
+            primary_ev = (
+                split.on_host().mean_ev.reshape(pixels.rows, side, -1, side).sum(axis=(1, 3))
+            )
             surveyed = survey(self.scene, self.volume, photons, Key(0), device)
-            scatter_ev, deposited_ev = surveyed.scatter_ev(pixels), surveyed.deposited_ev
+            scatter_ev, deposited_ev = (
+                device.get(surveyed.scatter_ev(pixels, device)),
+                surveyed.deposited_ev,
+            )
         pixel_cm2 = (pixels.pitch_mm / 10) ** 2
         return ReferenceImage(
             (primary_ev + scatter_ev).T / pixel_cm2,

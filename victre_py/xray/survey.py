@@ -7,11 +7,12 @@ from scipy import ndimage
 from scipy.linalg import toeplitz
 from scipy.optimize import nnls
 
+from victre_py.device import Device
 from victre_py.spec.draws import Key
 from victre_py.volume.voxels import Volume
 from victre_py.xray.analog import transport
-from victre_py.xray.device import Device
 from victre_py.xray.primary import PrimaryBeam
+from victre_py.xray.resampling import interpolated
 from victre_py.xray.scene import Pixels, Scene
 
 PIXEL_MM = 2.0
@@ -30,20 +31,12 @@ class Survey:
     scatter_ev_per_mm2: np.ndarray
     deposited_ev: dict[int, float]  # by label
 
-    def scatter_ev(self, pixels: Pixels) -> np.ndarray:
-        """Interpolated linearly."""
-        along_x, along_y = (
-            np.array(
-                [
-                    np.interp(pixels.centres_mm(axis), self.pixels.centres_mm(axis), unit)
-                    for unit in np.eye(self.pixels.shape[1 - axis])
-                ],
-                np.float32,
-            )
+    def scatter_ev(self, pixels: Pixels, device: Device) -> np.ndarray:
+        columns, rows = (
+            (pixels.centres_mm(axis) - self.pixels.centres_mm(axis)[0]) / self.pixels.pitch_mm
             for axis in (0, 1)
         )
-        coarse = (self.scatter_ev_per_mm2 * pixels.pitch_mm**2).astype(np.float32)
-        return along_y.T @ (coarse @ along_x)
+        return interpolated(self.scatter_ev_per_mm2 * pixels.pitch_mm**2, rows, columns, device)
 
 
 def survey(scene: Scene, volume: Volume, photons: int, key: Key, device: Device) -> Survey:
@@ -55,7 +48,7 @@ def survey(scene: Scene, volume: Volume, photons: int, key: Key, device: Device)
     beam = PrimaryBeam(scene, volume.palette, list(volume.mm3_by_label()), device)
     open_ev = beam.signal().mean_ev
     beam.add_volume(volume)
-    primary_ev = beam.signal().mean_ev.astype(float)
+    open_ev, primary_ev = device.get(open_ev), device.get(beam.signal().mean_ev).astype(float)
     depth = np.log((open_ev + 1e-30) / (primary_ev + 1e-30)).clip(0)
 
     point = replace(scene, source=replace(scene.source, spot_sigma_mm=0))
