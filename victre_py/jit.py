@@ -57,7 +57,7 @@ class Sweep:
 
     def __init__(self, function: Callable[..., None]) -> None:
         own_file = source_digest(Path(function.__code__.co_filename))
-        self.name = f"{function.__name__}_{own_file}_{_DIGEST}"
+        self.name = f"sweep{function.__name__}_{own_file}_{_DIGEST}"
         self.body = pointwise(function)
         # Numba's cache never finds a closure over a compiled function again, so this is a global.
         in_turn = FunctionType(_in_turn.__code__, globals() | {"_body": self.body})
@@ -76,6 +76,7 @@ def _in_turn(tasks: int, room: np.ndarray, arguments: tuple[Any, ...]) -> None:
 # Numba widens to double precision whatever meets a plain constant, which halves a vector's lanes.
 single: Callable[[float], float] = np.float32  # type: ignore[assignment]
 int32: Callable[[float], int] = np.int32  # type: ignore[assignment]
+uint32: Callable[[float], int] = np.uint32  # type: ignore[assignment]
 int64: Callable[[float], int] = np.int64  # type: ignore[assignment]
 
 
@@ -88,8 +89,8 @@ def floor(value: float) -> int:
 @pointwise
 def unravelled(number: int, rows: int, columns: int) -> tuple[int, int, int]:
     """The slice, row and column of a flat index below 2³²."""
-    line = np.uint32(np.uint32(number) // np.uint32(columns))
-    k = int64(line // np.uint32(rows))
+    line = uint32(uint32(number) // uint32(columns))
+    k = int64(line // uint32(rows))
     return k, int64(line) - k * rows, number - int64(line) * columns
 
 

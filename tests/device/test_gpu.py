@@ -108,7 +108,7 @@ def test_sweeps_compile_without_spills_and_take_the_parameters_given(mocked, mon
     assert len({sweep for sweep, _ in launches}) == 8
     for (sweep, given), values in launches.items():
         ptx = ptx_of(sweep, given)
-        declared = re.findall(r"\.param (?:\.\w+ )*?\.([usf])(\d+) .*sweep_param_", ptx)
+        declared = re.findall(r"\.param (?:\.\w+ )*?\.([usf])(\d+) .*sweep\w+_param_", ptx)
         assert [(kind == "f", int(bits)) for kind, bits in declared] == [
             (value.dtype.kind == "f", 8 * value.itemsize) for value in values
         ]

@@ -1,6 +1,7 @@
 """Training batches. Each depends on the seed and its step alone, so a resumed run is exact."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,19 +20,33 @@ CROPS_ON_A_MASS = 0.6
 CROPS_ANYWHERE = 0.05
 
 
-class Batches(Dataset[tuple[list[Tensor], list[Tensor]]]):
+class Batch(NamedTuple):
+    """In two tensors, since each costs a hand-over between processes and a copy to the GPU."""
+
+    images: Tensor  # [image, row, column], with black beyond a smaller one
+    boxes: Tensor
+    counts: list[int]  # of each image's boxes
+
+    def on(self, device: torch.device) -> tuple[list[Tensor], list[Tensor]]:
+        images, boxes = (part.to(device, non_blocking=True) for part in (self.images, self.boxes))
+        return list(images), list(boxes.split(self.counts))
+
+
+class Batches(Dataset[Batch]):
     def __init__(self, images: list[Mammogram], preset: Preset, seed: int) -> None:
         self.images, self.preset, self.seed = images, preset, seed
         self.cache: dict[int, Scene] = {}
         self.cached_bytes = 0
 
-    def __getitem__(self, step: int) -> tuple[list[Tensor], list[Tensor]]:
+    def __getitem__(self, step: int) -> Batch:
         first = step * self.preset.batch
         samples = [self._sample(count) for count in range(first, first + self.preset.batch)]
-        return (
-            [torch.from_numpy(levels) for levels, _ in samples],
-            [torch.from_numpy(boxes).float() for _, boxes in samples],
-        )
+        levels, boxes = zip(*samples, strict=True)
+        images = np.zeros((len(levels), *np.max([own.shape for own in levels], axis=0)), np.float32)
+        for image, own in zip(images, levels, strict=True):
+            image[: own.shape[0], : own.shape[1]] = own
+        joined = np.concatenate(boxes, dtype=np.float32)
+        return Batch(torch.from_numpy(images), torch.from_numpy(joined), list(map(len, boxes)))
 
     def _sample(self, count: int) -> tuple[Levels, Boxes]:
         epoch, place = divmod(count, len(self.images))

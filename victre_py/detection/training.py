@@ -29,6 +29,7 @@ from victre_py.detection.scoring.froc import REFERENCE_RATE, sensitivity
 from victre_py.detection.scoring.matching import match
 from victre_py.detection.splits import refuse_shared_patients, split_by_patient
 from victre_py.errors import VictreError
+from victre_py.resources import usable_cores
 
 HISTORY_NAME = "history.json"
 CHECKPOINT_NAME = "checkpoint.pt"
@@ -118,14 +119,14 @@ def _fit(
     losses, history, steps = state["losses"], state["history"], range(state["step"], preset.steps)
     stages = range(1, preset.validations + 1)
     validation_steps = {math.ceil(preset.steps * stage / preset.validations) for stage in stages}
-    workers = GPU_LOADERS if device.type == "cuda" else 0
-    loader = DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
+    on_gpu = device.type == "cuda"
+    workers = min(GPU_LOADERS, usable_cores() - 1) if on_gpu else 0
+    loader = DataLoader(batches, None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
     counted = progress(steps, "Training", steps.start, lambda: _recent_loss(losses))
-    for step, (images, boxes) in zip(counted, loader, strict=True):
+    for step, batch in zip(counted, loader, strict=True):
         torch.manual_seed(batches.seed * preset.steps + step)
         optimiser.param_groups[0]["lr"] = learning_rate(preset, step)
-        images, boxes = ([tensor.to(device) for tensor in part] for part in (images, boxes))
-        losses.append(descend(detector.train().loss(images, boxes), optimiser, scaler))
+        losses.append(descend(detector.train().loss(*batch.on(device)), optimiser, scaler))
         if step + 1 in validation_steps:
             history.append({"step": step + 1, "loss": fmean(losses)})
             losses.clear()

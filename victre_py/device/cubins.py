@@ -7,9 +7,10 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numba
 import numpy as np
@@ -27,7 +28,7 @@ def type_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return numba.types.BaseTuple.from_types([type_of(part) for part in value], type(value))
     if getattr(value, "ndim", 0):
-        layout = "C" if value.flags.c_contiguous else "A"
+        layout: Literal["C", "A"] = "C" if value.flags.c_contiguous else "A"
         return numba.types.Array(numba.from_dtype(value.dtype), value.ndim, layout)
     return numba.typeof(value)
 
@@ -45,9 +46,8 @@ def parameters(value: Any) -> Iterator[Any]:
 
 
 def ptx_of(sweep: Sweep, given: Any) -> str:
-    """A kernel named `sweep`. `given` is the type of its count of tasks and its arguments."""
-    from numba import cuda
-
+    """`given` is the type of its count of tasks and its arguments."""
+    cuda: Any = import_module("numba.cuda")
     body = sweep.body
 
     def at_once(tasks: int, arguments: tuple[Any, ...]) -> None:
@@ -56,7 +56,7 @@ def ptx_of(sweep: Sweep, given: Any) -> str:
             body(Task(number, cuda.local.array(ROOM, np.int32)), *arguments)
 
     ptx, _ = cuda.compile_ptx(at_once, tuple(given), fastmath=True, cc=OLDEST_CAPABILITY)
-    return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], "sweep")
+    return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], sweep.name)
 
 
 def cubin_path(sweep: Sweep, given: Any, capability: str) -> Path:

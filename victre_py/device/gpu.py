@@ -63,7 +63,7 @@ class Gpu(Device):
         key = sweep, type_of(given)
         if key not in self._sweeps:
             path = cubin_path(*key, self._gpu.compute_capability)
-            self._sweeps[key] = self.arrays.RawModule(path=str(path)).get_function("sweep")
+            self._sweeps[key] = self.arrays.RawModule(path=str(path)).get_function(sweep.name)
         if tasks:
             _start(self._sweeps[key], int(tasks), tuple(parameters(given)))
 

@@ -28,7 +28,7 @@ def binned(image: np.ndarray, side: int) -> np.ndarray:
     rows, columns = (count // side for count in image.shape)
     strips = image[: rows * side].reshape(rows, side, -1).sum(axis=1)
     squares = device_of(image).get(strips)[:, : columns * side]
-    return sum(squares[:, column::side] for column in range(side)) / np.float32(side**2)
+    return np.mean([squares[:, column::side] for column in range(side)], axis=0) / side
 
 
 def unbinned(coarse: np.ndarray, side: int, shape: tuple[int, ...], device: Device) -> np.ndarray:

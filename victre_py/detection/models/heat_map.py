@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import Conv2dNormActivation, clip_boxes_to_image, nms
 
 from victre_py.detection.devices import MixedPrecision
@@ -21,6 +22,7 @@ CHANNELS = 96
 TYPICAL_MASS_MM = 15.0
 NARROWEST_PEAK_MM = 2.5
 BOX_WEIGHT = 0.3
+FAR_PIXELS = -1e4
 
 
 class TwoScales(nn.Module):
@@ -57,23 +59,24 @@ class HeatMapDetector(Detector):
     def loss(self, images: list[Tensor], boxes: list[Tensor]) -> Tensor:
         outputs = self.head(self._features(torch.stack(images))).movedim(1, -1)
         cells = _cell_centres(outputs)
-        targets = torch.stack([self._target(cells, own) for own in boxes])
+        targets = self._targets(cells, boxes)
         heat = targets[..., 0]
         presence = F.binary_cross_entropy_with_logits(outputs[..., 0], heat, reduction="none")
         outline = F.smooth_l1_loss(outputs[..., 1:], targets[..., 1:], reduction="none", beta=0.1)
         return (presence + BOX_WEIGHT * heat * outline.sum(-1)).sum() / (10 * len(images))
 
-    def _target(self, cells: Tensor, boxes: Tensor) -> Tensor:
+    def _targets(self, cells: Tensor, own_boxes: list[Tensor]) -> Tensor:
         """What `head` should say at each cell, of the mass that is hottest there."""
-        if not len(boxes):
-            return cells.new_zeros((*cells.shape[:2], 5))
-        sides = boxes[:, 2:] - boxes[:, :2]
-        ways = (boxes[:, :2] + sides / 2) - cells[:, :, None]
+        # Each image gets as many boxes as any, and one at least: the rest are too far to be hot.
+        far = cells.new_full((1, 4), FAR_PIXELS, dtype=torch.float32)
+        boxes = pad_sequence([*own_boxes, far], True, FAR_PIXELS)[:-1, None, None]
+        sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=1e-3)
+        ways = (boxes[..., :2] + sides / 2) - cells[:, :, None]
         spreads = (0.2 * sides).clamp(min=NARROWEST_PEAK_MM / self.preset.pixel_mm)
         heat = torch.exp(-0.5 * (ways / spreads).square().sum(-1, keepdim=True))
         sizes = (sides / self.typical_side).log().expand_as(ways)
         each = torch.cat([heat, ways / self.typical_side, sizes], -1)
-        return each.take_along_dim(heat.argmax(2, keepdim=True), 2)[:, :, 0]
+        return each.take_along_dim(heat.argmax(3, keepdim=True), 3)[..., 0, :]
 
     def find(self, image: Tensor) -> Found:
         features = self._features(image[None])
