@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from victre_py.dataset.costs import worker_memory_bytes
-from victre_py.dataset.simulate import IMAGED_OUTPUTS
 from victre_py.errors import VictreError
 from victre_py.spec import ExposureSpec, Spec, System
 from victre_py.spec.draws import extremes
@@ -53,7 +52,7 @@ class Limits(Answer):
 
 def analog_photons(spec: Spec) -> float:
     """An estimate on the safe side, for the whole job."""
-    if spec.mode != "analog" or not IMAGED_OUTPUTS.intersection(spec.outputs):
+    if spec.mode != "analog" or not spec.is_imaged:
         return 0
     shots = [(spec.system, 1.0)]
     shots += [(twin.system or spec.system, twin.dose_factor or 1) for twin in spec.twins]

@@ -7,9 +7,9 @@ import pytest
 
 from victre_py import Dataset, Spec
 from victre_py.dataset.export import ExportSpec, write_export
+from victre_py.dataset.patients import plan_case
 from victre_py.dataset.pools import LocalPool
 from victre_py.dataset.run import run
-from victre_py.dataset.variants import plan_case
 
 SETTINGS = {
     "cases": 2,

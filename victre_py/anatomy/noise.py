@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from victre_py.jit import Point, floor, int32, loop, pointwise
+from victre_py.jit import Point, floor, int32, loop, pointwise, single
 from victre_py.spec.draws import Key
 
 TILE = 64
+ROW, SLICE = TILE + 1, (TILE + 1) ** 2
 STEPS_PER_WAVELENGTH = 7.0
 
 DETAIL_TILE = 128
@@ -27,12 +28,15 @@ def _frequencies(side: int) -> np.ndarray:
 
 
 def make_tiles(key: Key) -> np.ndarray:
-    """[3][z][y][x]: three fields of unit variance, each about one octave wide."""
+    """Three fields of unit variance, each about one octave wide, as [z][y][x] flattened.
+
+    Each axis ends with its first point again, so that a point's neighbours lie at fixed offsets.
+    """
     octaves = np.log2(np.maximum(_frequencies(TILE) * STEPS_PER_WAVELENGTH, 1e-3))
     white = key.generator().standard_normal((3, TILE, TILE, TILE), np.float32)
     band = np.exp(-((octaves + 0.25) ** 2) / 0.5)
     tiles = fft.irfftn(fft.rfftn(white, axes=(1, 2, 3)) * band, axes=(1, 2, 3))
-    return tiles / tiles.std()
+    return np.pad(tiles / tiles.std(), [(0, 0), *[(0, 1)] * 3], "wrap").reshape(3, -1)
 
 
 class Detail(NamedTuple):
@@ -68,16 +72,19 @@ def detail_index(x: float, y: float, z: float) -> int:
 
 
 @pointwise
+def _along_row(tile: np.ndarray, first: int, share: float) -> float:
+    low = tile[np.uint64(first)]
+    return low + share * (tile[np.uint64(first + 1)] - low)
+
+
+@pointwise
 def read_tile(tile: np.ndarray, x: float, y: float, z: float) -> float:
-    """Trilinear, in steps of the tile, whose side is a power of two."""
-    i, j, k, wrap = floor(x), floor(y), floor(z), len(tile) - 1
-    u, v, w = x - i, y - j, z - k
-    i0, j0, k0 = np.uint64(i & wrap), np.uint64(j & wrap), np.uint64(k & wrap)
-    i1, j1, k1 = np.uint64((i + 1) & wrap), np.uint64((j + 1) & wrap), np.uint64((k + 1) & wrap)
-    a = tile[k0, j0, i0] + u * (tile[k0, j0, i1] - tile[k0, j0, i0])
-    b = tile[k0, j1, i0] + u * (tile[k0, j1, i1] - tile[k0, j1, i0])
-    c = tile[k1, j0, i0] + u * (tile[k1, j0, i1] - tile[k1, j0, i0])
-    d = tile[k1, j1, i0] + u * (tile[k1, j1, i1] - tile[k1, j1, i0])
+    """Trilinear, in steps of the tile."""
+    i, j, k, wrap = floor(x), floor(y), floor(z), TILE - 1
+    u, v, w = single(x - i), single(y - j), single(z - k)
+    first = (k & wrap) * SLICE + (j & wrap) * ROW + (i & wrap)
+    a, b = _along_row(tile, first, u), _along_row(tile, first + ROW, u)
+    c, d = _along_row(tile, first + SLICE, u), _along_row(tile, first + SLICE + ROW, u)
     near = a + v * (b - a)
     return near + w * (c + v * (d - c) - near)
 

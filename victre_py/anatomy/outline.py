@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 
 from victre_py.anatomy.plan import BreastPlan
 from victre_py.jit import Point, loop, pointwise
-from victre_py.spec.draws import Key
+from victre_py.spec.draws import Key, even_shares
 
 RIDGE_BEHIND = 0.08  # how far its crest lies behind the chest wall, in radii
 EXACT_WITHIN_MM = 4.5  # of the skin; further off, a depth is only a rough one
@@ -199,8 +199,6 @@ def points_inside(outline: Outline, tries: int) -> tuple[np.ndarray, float]:
     """Evenly spread points of the breast proper, and its volume."""
     low_mm = np.array([0, -1.6, -1.6]) * outline.radius_mm
     sides_mm = np.array([outline.apex_mm[0] + 5, *(-2 * low_mm[1:])])
-    # Roberts's sequence, by the root of x⁴ = x + 1.
-    shares = np.arange(1, tries + 1)[:, None] * 1.2207440846 ** -np.arange(1, 4)
-    points = low_mm + (shares - np.floor(shares)) * sides_mm
+    points = low_mm + even_shares(tries, 3) * sides_mm
     inside = body_depths_mm(outline, points) > 0
     return points[inside], float(inside.mean() * sides_mm.prod())

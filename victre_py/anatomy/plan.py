@@ -1,10 +1,10 @@
 """Draws a case's properties from the spec."""
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import get_args
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from victre_py.spec import ClusterSpec, MassSpec, Spec
 from victre_py.spec.draws import Key
@@ -119,8 +119,9 @@ def _width_mm(plan: BreastPlan, key: Key) -> float:
 
 
 def _log_normal(median: float, sigma: float, limits: tuple[float, float], key: Key) -> float:
-    shares = ndtr(np.log(np.array(limits) / median) / sigma)
-    return float(median * np.exp(sigma * ndtri(key.amount(tuple(shares)))))
+    logs = NormalDist(np.log(median), sigma)
+    low, high = map(logs.cdf, np.log(limits))
+    return float(np.exp(logs.inv_cdf(key.amount((low, high)))))
 
 
 def _spread(key: Key) -> float:

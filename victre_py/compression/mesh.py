@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import meshio
 import numpy as np
 
 from victre_py.compression.deformation import Deformation
@@ -21,6 +20,8 @@ VTK_CORNERS = [
 
 
 def write_mesh(path: Path, deformation: Deformation) -> None:
+    import meshio  # late, since few cases need it
+
     lattice_mm = deformation.body.lattice_mm(ELEMENT_MM)
     numbers = np.arange(lattice_mm.size // 3).reshape(lattice_mm.shape[:3])
     x, y, z = np.subtract(numbers.shape, 1)

@@ -1,13 +1,12 @@
 """Estimates, on the safe side, of the memory and the disk that a spec needs."""
 
-from victre_py.dataset.simulate import IMAGED_OUTPUTS
-from victre_py.dataset.variants import plan_case
+from victre_py.dataset.patients import plan_case
 from victre_py.spec import Spec
-from victre_py.spec.job import VOXEL_MM, Output, Quality
+from victre_py.spec.job import VOXEL_MM, Output, Quality, binning_of
 from victre_py.spec.system import system_of
-from victre_py.xray.machine import Machine
 
 PROCESS_BYTES = 600e6
+GPU_BLOCK_BYTES = 1.5e9  # blocks of voxels with their fields, and what CuPy's pool keeps idle
 WORKING_BYTES_PER_PIXEL = 90
 TWIN_BYTES_PER_PIXEL = 16
 BOX_OVER_BREAST = 4.5  # the volume of an MLO view's box, over that of the breast
@@ -21,9 +20,10 @@ RECORD_BYTES = 20e3
 
 def _pixels(spec: Spec) -> list[int]:
     """Of the case's image, then of each twin's."""
-    systems = [spec.system, *(twin.system or spec.system for twin in spec.twins)]
-    arrays = [Machine.at_quality(system_of(system), spec.quality).pixels for system in systems]
-    return [array.rows * array.columns for array in arrays]
+    systems = map(system_of, [spec.system, *(twin.system or spec.system for twin in spec.twins)])
+    return [
+        s.detector.rows * s.detector.columns // binning_of(s, spec.quality) ** 2 for s in systems
+    ]
 
 
 def _breast_voxels(spec: Spec) -> list[float]:
@@ -33,12 +33,17 @@ def _breast_voxels(spec: Spec) -> list[float]:
 
 
 def worker_memory_bytes(spec: Spec) -> float:
-    if not IMAGED_OUTPUTS.intersection(spec.outputs):
+    if not spec.is_imaged:
         return PROCESS_BYTES
     pixels = _pixels(spec)
     images = WORKING_BYTES_PER_PIXEL * max(pixels) + TWIN_BYTES_PER_PIXEL * sum(pixels[1:])
     volume = 2 * BOX_OVER_BREAST * max(_breast_voxels(spec)) if spec.mode == "analog" else 0
     return PROCESS_BYTES + images + volume
+
+
+def worker_gpu_bytes(spec: Spec) -> float:
+    """The arrays that would be the host's, and CUDA's own."""
+    return worker_memory_bytes(spec) + GPU_BLOCK_BYTES
 
 
 def case_disk_bytes(spec: Spec) -> float:

@@ -20,10 +20,9 @@ from typing import Any, Self
 import loky
 from threadpoolctl import threadpool_limits
 
-from victre_py.dataset.costs import worker_memory_bytes
-from victre_py.dataset.files import make_case
+from victre_py.dataset.costs import worker_gpu_bytes, worker_memory_bytes
 from victre_py.dataset.provenance import versions
-from victre_py.device import DeviceName, count_gpus, open_device
+from victre_py.device import DeviceName, count_gpus, least_free_gpu_bytes, open_device
 from victre_py.errors import VictreError
 from victre_py.resources import free_memory_bytes, require_memory, usable_cores
 from victre_py.spec import Spec
@@ -79,6 +78,8 @@ def _make_here(
     threads: int,
     worker: int,
 ) -> None:
+    from victre_py.dataset.files import make_case  # late, so that the parent starts workers at once
+
     for name, version in versions().items():
         if version != expected.get(name):
             raise VictreError(
@@ -106,10 +107,8 @@ class LocalPool(Pool):
         gpus = count_gpus(device)
         limits = [workers or max(usable_cores(), gpus), spec.cases]
         limits.append(int(free_memory_bytes() // each_bytes))
-        if gpus:
-            # A worker keeps no more on its GPU than on the host.
-            free_bytes = min(open_device(device, 1, gpu).free_bytes() for gpu in range(gpus))
-            limits.append(gpus * max(int(free_bytes // each_bytes), 1))
+        if 0 < gpus < min(limits):
+            limits.append(gpus * max(int(least_free_gpu_bytes() // worker_gpu_bytes(spec)), 1))
         return cls(max(min(limits), 1), device)
 
     @property

@@ -4,14 +4,12 @@ import platform
 from functools import cache
 from importlib.metadata import version
 
-import llvmlite.binding
-
 from victre_py.device import Device
 from victre_py.device.kernels import KERNELS
 from victre_py.sources import PACKAGE, source_digest
 
 LIBRARIES = ("victre_py", "numpy", "scipy", "numba", "xraylib", "pillow", "h5py")
-CASE_MODULES = ("variants", "imaging", "annotate", "simulate", "files", "records")
+CASE_MODULES = ("patients", "variants", "imaging", "annotate", "simulate", "files", "records")
 SOURCES = (
     "device",
     "spec",
@@ -31,5 +29,7 @@ def versions() -> dict[str, str]:
 
 
 def processor(device: Device) -> str:
+    import llvmlite.binding  # late: only workers need it
+
     cpu = f"{platform.machine()} {llvmlite.binding.get_host_cpu_name()}"
     return " and ".join(filter(None, [cpu, device.gpu_name()]))

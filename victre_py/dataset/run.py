@@ -134,16 +134,20 @@ def _make_missing_cases(
         folder = dataset.path.absolute() / STAGING_FOLDER / uuid.uuid4().hex
         running[pool.submit(spec, index, folder, abandon)] = _Try(index, number, folder)
 
+    def fill_slots() -> None:
+        for _, index in zip(range(pool.slots - len(running)), missing, strict=False):
+            start(index, 1)
+
     try:
         while not stop.is_set():
-            for _, index in zip(range(pool.slots - len(running)), missing, strict=False):
-                start(index, 1)
+            fill_slots()
             on_progress(Progress(done, len(failures), spec.cases))
             if not running:
                 break
             for future in wait(running, 5 * POLL_SECONDS, FIRST_COMPLETED).done:
                 attempt, error = running.pop(future), future.exception()
                 if error is None:
+                    fill_slots()  # first, so that no worker waits for the disk
                     _publish(attempt.folder, dataset.case_path(attempt.case))
                     done += 1
                     continue

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from victre_py.compression.deformation import Deformation, compress
 from victre_py.dataset.annotate import annotate_cluster, annotate_mass, decode_mask
 from victre_py.dataset.imaging import image_variants
+from victre_py.dataset.patients import case_name, patient_name
 from victre_py.dataset.provenance import processor
 from victre_py.dataset.records import (
     Acquisition,
@@ -18,14 +19,13 @@ from victre_py.dataset.records import (
     ImageRecord,
     MassRecord,
 )
-from victre_py.dataset.variants import Subject, Variant, case_name, make_subject, patient_name
+from victre_py.dataset.variants import Subject, Variant, make_subject
 from victre_py.device import Device, open_device
 from victre_py.spec import Spec
 from victre_py.spec.job import Quality, View
 from victre_py.volume.phantom import Phantom
 from victre_py.xray.radiograph import Radiograph
 
-IMAGED_OUTPUTS = {"raw", "png", "png16", "masks"}
 MASK_VOXEL_MM: dict[Quality, float] = {"draft": 0.4, "standard": 0.2, "fine": 0.1}
 SMALL_FIELD_SPARE_MM = 16
 
@@ -127,7 +127,7 @@ def _view(
         )
 
     images = {variant: Mammogram(record(variant), phantoms[variant], None) for variant in phantoms}
-    if IMAGED_OUTPUTS.intersection(spec.outputs):
+    if spec.is_imaged:
         lattice = phantoms[variants[0]].tissue.lattice(MASK_VOXEL_MM[spec.quality])
         for variant, scene, radiograph in image_variants(spec, phantoms, key, device):
             image = images[variant] = replace(images[variant], radiograph=radiograph)

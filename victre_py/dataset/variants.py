@@ -9,9 +9,7 @@ from victre_py.anatomy.breast import Breast, make_breast
 from victre_py.anatomy.clusters import Cluster, make_clusters
 from victre_py.anatomy.mass import Mass, make_mass
 from victre_py.anatomy.plan import (
-    BreastPlan,
     CompressionPlan,
-    plan_breast,
     plan_clusters,
     plan_compression,
     plan_masses,
@@ -19,13 +17,12 @@ from victre_py.anatomy.plan import (
 from victre_py.anatomy.sites import choose_sites
 from victre_py.anatomy.tubes import Tubes
 from victre_py.compression.pose import Pose, make_pose
+from victre_py.dataset.patients import first_case, plan_case
 from victre_py.spec import Spec
 from victre_py.spec.draws import Key
 from victre_py.spec.job import View
 from victre_py.spec.system import system_of
 from victre_py.xray.machine import Machine
-
-ASYMMETRY = (0.94, 1.06)  # of the volume of each of a woman's breasts
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +45,8 @@ class Subject:
     variants: list[Variant]  # the case itself first
 
 
-def _first_case(spec: Spec, index: int) -> int:
-    """Of the same woman."""
-    return index - index % spec.cases_per_woman
-
-
-def case_name(spec: Spec, index: int) -> str:
-    return f"s{spec.seed}-{index:06d}"
-
-
-def patient_name(spec: Spec, index: int) -> str:
-    return case_name(spec, _first_case(spec, index))
-
-
-def plan_case(spec: Spec, index: int) -> BreastPlan:
-    first = _first_case(spec, index)
-    plan = plan_breast(spec, Key(spec.seed) / first / "plan")
-    if not spec.both_breasts:
-        return plan
-    factor = (Key(spec.seed) / index / "asymmetry").amount(
-        1 if spec.breast.volume_cm3 else ASYMMETRY
-    )
-    return replace(
-        plan, laterality="L" if index == first else "R", volume_cm3=plan.volume_cm3 * factor
-    )
-
-
 def make_subject(spec: Spec, index: int) -> Subject:
-    key, woman = Key(spec.seed) / index, Key(spec.seed) / _first_case(spec, index)
+    key, woman = Key(spec.seed) / index, Key(spec.seed) / first_case(spec, index)
     plan = plan_case(spec, index)
     compression = plan_compression(spec, plan, woman / "plan")
     breast = make_breast(plan, compression.mlo_angle_deg, woman / "woman", key / "breast")

@@ -4,21 +4,33 @@ Arrays are NumPy's or CuPy's. Work is done where its arrays lie, and its results
 """
 
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from victre_py.device.base import Device
-from victre_py.device.cpu import Cpu
-from victre_py.device.gpu import Gpu
 from victre_py.errors import VictreError
 from victre_py.resources import usable_cores
 
-__all__ = ["Device", "DeviceName", "count_gpus", "device_of", "open_device", "to_host"]
+if TYPE_CHECKING:
+    from victre_py.device.gpu import Gpu
 
 DeviceName = Literal["auto", "cpu", "cuda"]
 
-_cpu, _gpu = cache(Cpu), cache(Gpu)
+
+# Imported late, since a process that only hands out cases needs neither Numba nor SciPy.
+@cache
+def _cpu(threads: int) -> Device:
+    from victre_py.device.cpu import Cpu
+
+    return Cpu(threads)
+
+
+@cache
+def _gpu(index: int) -> "Gpu":
+    from victre_py.device.gpu import Gpu
+
+    return Gpu(index)
 
 
 @cache
@@ -37,6 +49,12 @@ def count_gpus(name: DeviceName = "auto") -> int:
     if name == "cuda" and not count:
         raise VictreError(f"the device is cuda, but {cause}")
     return count
+
+
+def least_free_gpu_bytes() -> int:
+    import cupy
+
+    return min(cupy.cuda.Device(index).mem_info[0] for index in range(count_gpus()))
 
 
 def open_device(name: DeviceName = "auto", threads: int | None = None, worker: int = 0) -> Device:

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from victre_py.device.kernels import JOB_OF_KERNEL, ffi
-from victre_py.jit import Sweep
+
+if TYPE_CHECKING:
+    from victre_py.jit import Sweep
 
 
 class Device(ABC):
@@ -40,7 +42,7 @@ class Device(ABC):
     def gpu_name(self) -> str | None: ...
 
     @abstractmethod
-    def sweep(self, sweep: Sweep, tasks: int, *arguments: Any) -> None:
+    def sweep(self, sweep: "Sweep", tasks: int, *arguments: Any) -> None:
         """Arguments are numbers, arrays, and tuples of them.
 
         Arrays that it writes to must be the device's own. Others may be the host's, if they never

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterator
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,7 +60,7 @@ def ptx_of(sweep: Sweep, given: Any) -> str:
 
 def cubin_path(sweep: Sweep, given: Any, capability: str) -> Path:
     """In CuPy's cache. Machine code, since a driver refuses the PTX of a newer toolkit."""
-    made_of = f"{sweep.name} {given} {source_digest(Path(__file__))} {version('numba')}"
+    made_of = f"{sweep.name} {given} {source_digest(Path(__file__))}"
     folder = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser()
     path = folder / f"victre-{hashlib.sha256(made_of.encode()).hexdigest()[:24]}-{capability}.cubin"
     if not path.exists():

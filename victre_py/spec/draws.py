@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,6 +54,14 @@ def _check(allows: Any, wanted: str) -> WrapValidator:
 def extremes(amount: Amount | Count) -> tuple[float, float]:
     values = list(amount) if isinstance(amount, tuple | dict) else [amount]
     return min(values), max(values)
+
+
+@cache
+def even_shares(count: int, axes: int) -> np.ndarray:
+    """[point, axis]: Roberts's sequence, which fills the unit cube more evenly than chance does."""
+    ratio = np.roots([1, *[0] * (axes - 1), -1, -1]).real.max()
+    steps = np.outer(np.arange(1, count + 1), ratio ** -np.arange(1, axes + 1))
+    return steps - np.floor(steps)
 
 
 @dataclass(frozen=True)

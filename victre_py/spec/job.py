@@ -21,8 +21,13 @@ Shape = Literal["round", "oval", "lobulated", "irregular", "architectural_distor
 Margin = Literal["circumscribed", "obscured", "microlobulated", "ill_defined", "spiculated"]
 Output = Literal["raw", "png", "masks", "png16", "volume", "mesh"]
 
+DRAFT_PIXEL_MM = 0.35
 VOXEL_MM: dict[Quality, float] = {"draft": 0.4, "standard": 0.1, "fine": 0.05}
 DENSITY_PERCENT_OF_CLASS = {1: (9.0, 14.0), 2: (14.0, 21.0), 3: (21.0, 33.0), 4: (33.0, 55.0)}
+
+
+def binning_of(system: System, quality: Quality) -> int:
+    return round(DRAFT_PIXEL_MM / system.detector.pitch_mm) if quality == "draft" else 1
 
 
 def _system(given: Any, _: object) -> str | System:
@@ -197,6 +202,11 @@ class Spec(ImagingSpec):
     @property
     def cases_per_woman(self) -> int:
         return 2 if self.both_breasts else 1
+
+    @property
+    def is_imaged(self) -> bool:
+        """Or it asks for phantoms alone."""
+        return not {"volume", "mesh"}.issuperset(self.outputs)
 
     @classmethod
     def of(cls, given: "Spec | dict[str, Any]") -> "Spec":

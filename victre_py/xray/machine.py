@@ -9,12 +9,11 @@ import numpy as np
 from victre_py.device import device_of
 from victre_py.errors import VictreError
 from victre_py.spec import Material, System
-from victre_py.spec.job import Quality
+from victre_py.spec.job import Quality, binning_of
 from victre_py.spec.material import named_material
 from victre_py.xray.scene import Panel, Pixels, Scene, Slab, Source
 from victre_py.xray.spectrum import tube_spectrum
 
-DRAFT_PIXEL_MM = 0.35
 SIGMAS_PER_FWHM = 2.3548
 LIGHT_REACH = 0.8  # times the period at which the MTF is halved: five decay lengths
 
@@ -29,8 +28,7 @@ class Machine:
 
     @classmethod
     def at_quality(cls, system: System, quality: Quality) -> "Machine":
-        binning = round(DRAFT_PIXEL_MM / system.detector.pitch_mm) if quality == "draft" else 1
-        return cls(system, binning)
+        return cls(system, binning_of(system, quality))
 
     @property
     def source_z_mm(self) -> float:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import xraylib
-from scipy import special, stats
+from scipy import special
 
 from victre_py.device import Device
 from victre_py.spec import Material
+from victre_py.spec.draws import even_shares
 from victre_py.spec.material import named_material
 from victre_py.spec.system import Grid, Sheet
 from victre_py.xray.cross_sections import (
@@ -137,7 +138,7 @@ def k_transfer(absorber: Sheet, pitch_mm: float, energy_kev: int) -> tuple[np.nd
     The first blurs the signal. The second says which pixels share a photon, and so their noise.
     """
     absorbed = absorption(absorber.material, np.array([energy_kev]))
-    depth, path, polar, azimuth, *start = stats.qmc.Sobol(6, rng=0).random_base2(15).T
+    depth, path, polar, azimuth, *start = even_shares(1 << 15, 6).T
     stopped = -np.expm1(-absorbed.per_mm * absorber.thickness_mm)
     path_mm, cosine = -np.log1p(-path) / absorbed.k_per_mm, 2 * polar - 1
     end_mm = -np.log1p(-stopped * depth) / absorbed.per_mm + path_mm * cosine

@@ -20,9 +20,12 @@ def image_weights(outcomes: Outcomes, weights: Weights | None) -> Weights:
 def cut_off(outcomes: Outcomes, rate: float, weights: Weights | None = None) -> float:
     """The score of the first false mark too many. Only marks above it are within `rate`."""
     weights = image_weights(outcomes, weights)
-    rates = np.cumsum(weights[outcomes.false_images]) / weights.sum()
-    first = np.searchsorted(rates, rate, side="right")
-    return float(outcomes.false_scores[first]) if first < len(rates) else -np.inf
+    # It is nearly always among these, which are few of a detector's marks.
+    for count in (int(2 * rate * len(weights)), None):
+        rates = np.cumsum(weights[outcomes.false_images[:count]]) / weights.sum()
+        if (first := np.searchsorted(rates, rate, side="right")) < len(rates):
+            return float(outcomes.false_scores[first])
+    return -np.inf
 
 
 def found(outcomes: Outcomes, rate: float, weights: Weights | None = None) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Decides which marks hit a mass."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,13 @@ class Outcomes:
     mass_images: NDArray[np.intp]
     false_scores: NDArray[np.float64]
     false_images: NDArray[np.intp]
+
+    @cached_property
+    def by_worst_false(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The images, and the score of each one's best false mark, in rising order of that."""
+        highest = np.full(len(self.images), -np.inf)
+        np.maximum.at(highest, self.false_images, self.false_scores)
+        return np.argsort(highest), np.sort(highest)
 
 
 def hits(marks: Boxes, masses: Boxes, overlap: float | None = None) -> np.ndarray:

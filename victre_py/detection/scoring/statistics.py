@@ -50,12 +50,10 @@ def jafroc(outcomes: Outcomes, weights: Weights | None = None) -> float:
     rivals = weights * normal if normal.any() else weights
     if not rivals.any():
         return np.nan
-    highest = np.full(len(weights), -np.inf)
-    np.maximum.at(highest, outcomes.false_images, outcomes.false_scores)
-    order = np.argsort(highest)
+    order, highest = outcomes.by_worst_false
     shares = np.concatenate([[0], np.cumsum(rivals[order])]) / rivals.sum()
-    below = shares[np.searchsorted(highest[order], outcomes.mass_scores, side="left")]
-    not_above = shares[np.searchsorted(highest[order], outcomes.mass_scores, side="right")]
+    below = shares[np.searchsorted(highest, outcomes.mass_scores, side="left")]
+    not_above = shares[np.searchsorted(highest, outcomes.mass_scores, side="right")]
     return float(np.average((below + not_above) / 2, weights=weights[outcomes.mass_images]))
 
 
