@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 mkdir -p "$results"
 
 tests() { python -m pytest -q --numprocesses 8 tests/device tests/volume tests/xray; }
-physics() { python benchmarks/physics_table.py --device cuda && cp docs/physics.md "$results"; }
+physics() { python benchmarks/physics_table.py --device cuda && cp docs/figures.md "$results"; }
 speed() { python benchmarks/speed.py start stages cli python analog specks training --device cuda; }
 profile() {
     ncu --clock-control none --section SpeedOfLight --section Occupancy --launch-count 300 \

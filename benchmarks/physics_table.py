@@ -1,4 +1,4 @@
-"""Runs every check of the physics, and rewrites the table in docs/physics.md.
+"""Runs every check of the physics, and rewrites the table in docs/figures.md.
 
 It exits with 1 if a check fails. The first row needs the MC-GPU scenes in ../shared.
 """
@@ -21,7 +21,7 @@ from victre_py.device import DeviceName, open_device
 
 ROOT = Path(__file__).resolve().parents[1]
 MCGPU = ROOT.parent / "shared" / "mcgpu"
-PAGE = ROOT / "docs" / "physics.md"
+PAGE = ROOT / "docs" / "figures.md"
 TABLE = re.compile(r"(?<=<!-- table -->\n).*?(?=<!-- end of table -->)", re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""The checks of docs/physics.md, with its tolerances and as many photons as CI can afford."""
+"""The checks of docs/figures.md, with its tolerances and as many photons as CI can afford."""
 
 import subprocess
 import sys

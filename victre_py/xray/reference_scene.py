@@ -1,4 +1,4 @@
-"""Scenes in the format of the comparison with MC-GPU. docs/physics.md describes it."""
+"""Scenes in the format of the comparison with MC-GPU. docs/methods.md describes it."""
 
 import math
 from dataclasses import dataclass
