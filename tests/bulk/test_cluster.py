@@ -9,7 +9,6 @@ import pytest
 from waiting import until
 
 from victre_py import VictreError
-from victre_py.dataset import pools
 from victre_py.dataset.pools import DaskPool
 from victre_py.dataset.run import run
 
@@ -70,7 +69,7 @@ def test_a_lost_scheduler_stops_the_run_and_fails_no_case(
 
 
 def test_no_scheduler_at_the_address(monkeypatch):
-    monkeypatch.setattr(pools, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr("victre_py.dataset.pools.cluster.CONNECT_SECONDS", 1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(VictreError, match="no Dask scheduler answers at tcp://127"):

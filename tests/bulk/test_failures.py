@@ -102,7 +102,7 @@ def test_workers_that_die(spec, out, unbroken, own_workers, contents, monkeypatc
 
 def test_a_worker_of_another_version_makes_no_case(spec, out, pool, monkeypatch):
     ours = runner.versions()
-    monkeypatch.setattr("victre_py.dataset.pools.versions", lambda: ours | {"numpy": "1"})
+    monkeypatch.setattr("victre_py.dataset.pools.local.versions", lambda: ours | {"numpy": "1"})
     dataset = run(spec, out, pool)
     assert not list(dataset.indices())
     assert "a worker has another version (numpy:" in dataset.manifest.failures[0].cause

@@ -2,15 +2,13 @@
 
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
 from victre_py import VictreError, resources
-from victre_py.dataset import pools
-from victre_py.dataset.costs import case_disk_bytes, worker_memory_bytes
+from victre_py.dataset.costs import case_disk_bytes, worker_gpu_bytes, worker_memory_bytes
 from victre_py.dataset.disk import new_folder
-from victre_py.dataset.pools import open_pool
+from victre_py.dataset.pools import local, open_pool
 from victre_py.dataset.run import run
 
 
@@ -136,12 +134,11 @@ def test_workers_cover_the_gpus_and_fit_memory(
 ):
     """Room is counted in workers."""
     spec = changed(cases=100)
-    each = worker_memory_bytes(spec)
-    gpus = [SimpleNamespace(free_bytes=lambda room=room: room * each) for room in gpu_rooms]
-    monkeypatch.setattr(pools, "usable_cores", lambda: 4)
-    monkeypatch.setattr(pools, "free_memory_bytes", lambda: host_room * each)
-    monkeypatch.setattr(pools, "count_gpus", lambda name: len(gpus))
-    monkeypatch.setattr(pools, "open_device", lambda name, threads, worker: gpus[worker])
+    each, on_gpu = worker_memory_bytes(spec), worker_gpu_bytes(spec)
+    monkeypatch.setattr(local, "usable_cores", lambda: 4)
+    monkeypatch.setattr(local, "free_memory_bytes", lambda: host_room * each)
+    monkeypatch.setattr(local, "count_gpus", lambda name: len(gpu_rooms))
+    monkeypatch.setattr(local, "least_free_gpu_bytes", lambda: min(gpu_rooms) * on_gpu)
     with open_pool(spec, asked) as pool:
         assert pool.slots == expected
 

@@ -8,7 +8,7 @@ import pytest
 from victre_py import VictreError
 from victre_py.volume import codes
 from victre_py.volume.files import read_volume
-from victre_py.volume.hdf5 import write_hdf5
+from victre_py.volume.hdf5 import VolumeWriter
 from victre_py.volume.voxels import Volume
 
 LABELS = np.random.default_rng(0).integers(0, 256, (6, 7, 8), np.uint8)
@@ -75,7 +75,8 @@ def test_hdf5_keeps_mixtures_and_refuses_a_cut_off_file(tmp_path):
         0, len(codes.PALETTE.labels), (40, 9, 250), np.uint16
     )
     volume = Volume.of(voxels, np.array([0.1, 0.1, 0.11]), (-1, 2, 0), codes.PALETTE)
-    write_hdf5(tmp_path / "v.h5", volume)
+    with VolumeWriter(tmp_path / "v.h5", volume.lattice, volume.palette) as writer:
+        writer.add(volume)
     read = read_volume(tmp_path / "v.h5")
     assert (read.voxels == voxels).all() and read.mm3_by_label() == volume.mm3_by_label()
     assert read.lattice.low_mm.tolist() == [-1, 2, 0]

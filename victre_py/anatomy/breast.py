@@ -96,7 +96,7 @@ def _threshold_for(
     around_tubes = fields_at(tissue, tubes.ends_mm.mean(axis=1))
     fibrous = np.isin(tubes.labels, FIBROGLANDULAR_LABELS)
     in_wall = fields[:, TO_WALL] < fields[:, HALF_WALL]
-    tube_shares, edge = tubes.volumes_mm3 / interior_mm3, gland_edge(tissue.softness, 1.0)
+    tube_shares, edge = tubes.volumes_mm3 / interior_mm3, gland_edge(tissue.traits.softness, 1.0)
 
     def excess(threshold: float) -> float:
         gland, displaced = (

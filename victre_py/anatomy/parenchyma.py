@@ -1,32 +1,16 @@
 """Draws the parameters of a breast's tissue, for its pattern."""
 
-from typing import NamedTuple
-
 from victre_py.anatomy.noise import make_tiles
 from victre_py.anatomy.outline import Outline
 from victre_py.anatomy.plan import BreastPlan
-from victre_py.anatomy.tissue import SEED_TILE, Tissue, seed_table
+from victre_py.anatomy.tissue import SEED_TILE, Tissue, Traits, seed_table
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Pattern
 
 LOG_SIGMA = 0.25  # of each figure, among the women of one pattern
 
 
-class Traits(NamedTuple):
-    """Medians of the `Tissue` fields of the same names."""
-
-    centring: float
-    patches: float
-    clumps: float
-    tufts: float
-    nodules: float
-    fibres: float
-    along_walls: float
-    softness: float
-    elongation: float
-
-
-TRAITS: dict[Pattern, Traits] = {
+MEDIAN_TRAITS: dict[Pattern, Traits] = {
     "scalloped": Traits(1.3, 0.65, 0.7, 0.45, 0.2, 0.3, 1.9, 0.4, 1.6),
     "streaky": Traits(1.1, 0.6, 0.6, 0.55, 0.2, 0.45, 1.7, 0.5, 2.1),
     "ductal": Traits(2.0, 0.45, 0.55, 0.5, 0.2, 0.45, 1.4, 0.5, 2.1),
@@ -42,7 +26,6 @@ def fibrous_scale(plan: BreastPlan) -> float:
 
 def make_tissue(plan: BreastPlan, outline: Outline, woman: Key, key: Key) -> Tissue:
     rng, size, fibrous = woman.generator(), outline.radius_mm / 60, fibrous_scale(plan)
-    traits = TRAITS[plan.pattern]._asdict()
     return Tissue(
         outline=outline,
         tiles=make_tiles(key / "tiles"),
@@ -56,5 +39,5 @@ def make_tissue(plan: BreastPlan, outline: Outline, woman: Key, key: Key) -> Tis
         convergence=rng.uniform(0.4, 0.75),
         waviness=rng.uniform(0.5, 1.3),
         threshold=0.0,
-        **{name: median * rng.lognormal(0, LOG_SIGMA) for name, median in traits.items()},
+        traits=Traits(*(m * rng.lognormal(0, LOG_SIGMA) for m in MEDIAN_TRAITS[plan.pattern])),
     )

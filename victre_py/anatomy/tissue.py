@@ -34,16 +34,10 @@ FIELDS = FLOW + 3
 OUTSIDE_MM = 4.0  # further out than this, only the depths are filled in
 
 
-class Tissue(NamedTuple):
-    outline: Outline
-    tiles: np.ndarray
-    seeds: np.ndarray  # the lobules' centres, as a `seed_table`
-    lobule_mm: float
-    half_wall_mm: float
-    subcutaneous_mm: float
-    retromammary_mm: float
+class Traits(NamedTuple):
+    """What makes a parenchymal pattern."""
+
     centring: float  # how strongly gland gathers behind the nipple
-    tail_bias: float  # and towards the armpit
     # What each kind of texture adds to the potential, from the coarsest to the finest.
     patches: float
     clumps: float
@@ -52,9 +46,21 @@ class Tissue(NamedTuple):
     fibres: float
     along_walls: float
     softness: float  # the span of potential over which fat gives way to gland
+    elongation: float  # of lobules and clumps, along the lines of flow
+
+
+class Tissue(NamedTuple):
+    outline: Outline
+    tiles: np.ndarray
+    seeds: np.ndarray  # the lobules' centres, as a `seed_table`
+    lobule_mm: float
+    half_wall_mm: float
+    subcutaneous_mm: float
+    retromammary_mm: float
+    traits: Traits
+    tail_bias: float  # how strongly gland gathers towards the armpit
     stroma: float  # the share of fibrous tissue in fat
     convergence: float  # the power of the distance behind the nipple at which flow lines part
-    elongation: float  # of lobules and clumps, along those lines
     waviness: float
     threshold: float
 
@@ -138,14 +144,15 @@ def _envelope(tissue: Tissue, p: Point, depth_mm: float) -> float:
         1 - (p[0] + 6 + 12 * max(along, 0.0)) / (2.5 * tissue.retromammary_mm)
     )
     gathering = (
-        tissue.tail_bias * min(along, 0.8) - tissue.centring * distance_mm / outline.radius_mm
+        tissue.tail_bias * min(along, 0.8)
+        - tissue.traits.centring * distance_mm / outline.radius_mm
     )
     return gathering - 4.5 * subcutaneous**2 - 2.6 * retromammary**2 - 3 * max(along - 1.0, 0.0)
 
 
 @Sweep
 def _fill_fields(task: Task, tissue: Tissue, points: np.ndarray, all_fields: np.ndarray) -> None:
-    outline, tiles, n = tissue.outline, tissue.tiles, task.number
+    outline, tiles, traits, n = tissue.outline, tissue.tiles, tissue.traits, task.number
     p, fields = (points[n, 0], points[n, 1], points[n, 2]), all_fields[n]
     depth_mm, under_skin_mm = skin_depths_mm(outline, p)
     fields[DEPTH], fields[UNDER_SKIN] = depth_mm, under_skin_mm
@@ -160,7 +167,7 @@ def _fill_fields(task: Task, tissue: Tissue, points: np.ndarray, all_fields: np.
         fields[MUSCLE_SHARE] = unit_clamp(0.8 + 0.14 * bundles)
 
     lines = _meridians_mm(tissue, p)
-    flow = lines[0] / tissue.elongation, lines[1], lines[2]
+    flow = lines[0] / traits.elongation, lines[1], lines[2]
     q = flow[0] / tissue.lobule_mm, flow[1] / tissue.lobule_mm, flow[2] / tissue.lobule_mm
     fields[FLOW], fields[FLOW + 1], fields[FLOW + 2] = q
     a, b, c = nearest_seeds(tissue.seeds, q)
@@ -173,9 +180,9 @@ def _fill_fields(task: Task, tissue: Tissue, points: np.ndarray, all_fields: np.
         0.45 + 0.55 * max(0.8 + 0.45 * clumps + 0.3 * tufts, 0.0) ** 2
     )
     fields[STROMA] = tissue.stroma * max(1 + 0.45 * fibres + 0.2 * tufts, 0.0)
-    texture = tissue.patches * patches + tissue.clumps * clumps + tissue.tufts * tufts
-    texture += tissue.nodules * nodules + tissue.fibres * fibres
-    texture += tissue.along_walls / (1 + (to_wall_mm / 0.9) ** 2)
+    texture = traits.patches * patches + traits.clumps * clumps + traits.tufts * tufts
+    texture += traits.nodules * nodules + traits.fibres * fibres
+    texture += traits.along_walls / (1 + (to_wall_mm / 0.9) ** 2)
     fields[POTENTIAL] = _envelope(tissue, p, depth_mm) + texture - tissue.threshold
 
 

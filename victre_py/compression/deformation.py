@@ -7,10 +7,11 @@ from scipy.linalg import solveh_banded
 
 from victre_py.anatomy.outline import Outline
 from victre_py.anatomy.plan import CompressionPlan
+from victre_py.compression.bands import add_squares, as_band
 from victre_py.compression.body import Body
 from victre_py.compression.pose import Pose, posed_body
 from victre_py.compression.solver import Solver
-from victre_py.compression.splines import Spline, SplineBox, add_squares, as_band
+from victre_py.compression.splines import Spline, SplineBox
 from victre_py.device import Device
 from victre_py.jit import Sweep, Task, unravelled
 from victre_py.spec.job import View

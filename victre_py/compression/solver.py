@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import LinAlgError, cho_solve_banded, cholesky_banded
 
+from victre_py.compression.bands import add_squares, as_band
 from victre_py.compression.body import Body
 from victre_py.compression.elasticity import Elasticity, Strain
-from victre_py.compression.splines import Basis, SplineBox, add_squares, as_band
+from victre_py.compression.splines import Basis, SplineBox
 from victre_py.errors import VictreError
 
 # Tissue and skin as one. It makes the median breast take about 115 N.

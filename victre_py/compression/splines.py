@@ -1,4 +1,4 @@
-"""Cubic B-splines on a box, and the banded matrices that they give."""
+"""Cubic B-splines on a box."""
 
 import math
 from dataclasses import dataclass
@@ -181,14 +181,6 @@ def lattice_points(*axes: np.ndarray) -> np.ndarray:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
 
 
-def as_band(matrix: sparse.sparray, bandwidth: int) -> np.ndarray:
-    """[column, row - column] of a symmetric matrix: transposed, it is LAPACK's lower band."""
-    lower = sparse.tril(matrix, format="coo")
-    band = np.zeros((matrix.shape[0], bandwidth))
-    np.add.at(band, (lower.col, lower.row - lower.col), lower.data)
-    return band
-
-
 @compiled
 def _gather(controls: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     sums = np.empty(len(controls))
@@ -211,33 +203,3 @@ def _scatter(
         for a in range(SUPPORT):
             sums[np.uint64(controls[point, a])] += weights[point, a] * amounts[point]
     return sums
-
-
-def add_squares(
-    band: np.ndarray, unknowns: np.ndarray, weights: np.ndarray, scales: np.ndarray
-) -> None:
-    """Adds scale x weights x weightsᵀ for each point."""
-    _add_squares(band, unknowns, weights, scales, np.argsort(unknowns[:, 0], kind="stable"))
-
-
-@compiled
-def _add_squares(
-    band: np.ndarray,
-    unknowns: np.ndarray,
-    weights: np.ndarray,
-    scales: np.ndarray,
-    by_cell: np.ndarray,
-) -> None:
-    """The points of a cell share their unknowns, so they are summed before they are scattered."""
-    square = np.zeros((SUPPORT, SUPPORT))
-    for place, point in enumerate(by_cell):
-        for a in range(SUPPORT):
-            scaled = scales[point] * weights[point, a]
-            for b in range(SUPPORT):
-                square[a, b] += scaled * weights[point, b]
-        if place + 1 == len(by_cell) or unknowns[by_cell[place + 1], 0] != unknowns[point, 0]:
-            for a in range(SUPPORT):
-                column = unknowns[point, a]
-                for b in range(a, SUPPORT):
-                    band[column, np.uint64(unknowns[point, b] - column)] += square[a, b]
-            square[:] = 0

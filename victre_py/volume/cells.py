@@ -92,7 +92,7 @@ def _read_detail(cell: Cell, corners: np.ndarray, lobule_mm: float, detail: Deta
 @pointwise
 def _fill_background(cell: Cell, corners: np.ndarray, tissue: Tissue, detail: Detail) -> None:
     potential, stroma = field(corners, POTENTIAL), field(corners, STROMA)
-    own_edge = gland_edge(tissue.softness, detail.unresolved_variance)
+    own_edge = gland_edge(tissue.traits.softness, detail.unresolved_variance)
     edge = single(math.sqrt(own_edge**2 + step(potential, cell.side) ** 2))
     detailed = len(detail.levels) > 0
     if detailed:

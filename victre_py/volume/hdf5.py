@@ -54,11 +54,6 @@ class VolumeWriter:
         self._file.close()
 
 
-def write_hdf5(path: Path, volume: Volume) -> None:
-    with VolumeWriter(path, volume.lattice, volume.palette) as writer:
-        writer.add(volume)
-
-
 def read_hdf5(path: Path) -> Volume:
     try:
         with h5py.File(path) as file:
