@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from victre_py.device import Cpu
+from victre_py.device.cpu import Cpu
 from victre_py.volume.voxels import Volume
 from victre_py.xray.primary import CUT_SPOT_VARIANCE, RayIntegrals
 from victre_py.xray.scene import Panel, Pixels, Scene, Source

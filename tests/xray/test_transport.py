@@ -8,7 +8,7 @@ import xraylib
 from scipy import stats
 
 from victre_py import VictreError
-from victre_py.device import Cpu
+from victre_py.device.cpu import Cpu
 from victre_py.spec import Material
 from victre_py.spec.draws import Key
 from victre_py.spec.material import named_material
