@@ -50,7 +50,9 @@ class Classifier(nn.Module):
             FULL_INPUT_PIXELS,
             FULL_HIDDEN_UNITS,
         )
-        vgg = grey_network(WEIGHTS, settings.pretrained, features_only=not whole)
+        # timm draws them at random even if it then drops them, unless they are narrowed.
+        narrowed = {} if whole or settings.pretrained else {"mlp_ratio": 1 / FULL_HIDDEN_UNITS}
+        vgg = grey_network(WEIGHTS, settings.pretrained, features_only=not whole, **narrowed)
         units = settings.hidden_units
         if whole:
             convolutions, first, second = vgg.features, vgg.pre_logits.fc1, vgg.pre_logits.fc2
