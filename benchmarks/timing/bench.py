@@ -43,6 +43,11 @@ class Bench:
     def on_gpu(self) -> bool:
         return bool(count_gpus(self.device))
 
+    @property
+    def quicker_qualities(self) -> list[Quality]:
+        """`fine` has the pixels of `standard`, and takes far longer to make."""
+        return [quality for quality in self.qualities if quality != "fine"]
+
     def new_path(self) -> Path:
         return self.scratch / uuid.uuid4().hex
 

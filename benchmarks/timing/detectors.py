@@ -19,7 +19,7 @@ def training(bench: Bench) -> Iterator[Row]:
     from victre_py.detection.training import train
 
     steps = 1000 if bench.on_gpu else 100
-    for quality in (quality for quality in bench.qualities if quality != "fine"):
+    for quality in bench.quicker_qualities:
         cases = bench.cases or (16 if bench.on_gpu else 4)
         dataset, _ = bench.generate(bench.spec(quality, cases=cases, masses={"count": 1}))
         preset, model = PRESETS["small"].changed(steps=steps, pretrained=False), bench.new_path()

@@ -14,7 +14,7 @@ FILM_SHAPE = (5000, 3000)  # about the collection's median
 
 
 def exports(bench: Bench) -> Iterator[Row]:
-    for quality in (quality for quality in bench.qualities if quality != "fine"):
+    for quality in bench.quicker_qualities:
         cases = bench.cases or 4
         outputs = ["raw", "png", "png16", "masks", "volume"]
         dataset, _ = bench.generate(bench.spec(quality, cases=cases, outputs=outputs))

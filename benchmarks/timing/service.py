@@ -54,7 +54,7 @@ def _client(url: str) -> httpx2.Client:
 def against_cli(bench: Bench) -> Iterator[Row]:
     """From the post to the job's end, with workers that have yet to start."""
     bench.warm_up()
-    for quality in (quality for quality in bench.qualities if quality != "fine"):
+    for quality in bench.quicker_qualities:
         spec = bench.spec(quality)
         with (
             launched(bench.new_path(), "--device", bench.device) as service,
