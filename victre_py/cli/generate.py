@@ -1,6 +1,7 @@
 """`victre generate` and `victre project`. A flag overrides the same key of the spec file."""
 
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -68,17 +69,20 @@ def generate(
     ] = None,
 ) -> None:
     """Make annotated mammograms."""
-    from victre_py.spec import Spec
+    from victre_py.dataset.workers import head_start
 
     flags = {"cases": cases, "seed": seed, "quality": quality, "views": views, "system": system}
     flags |= {"mode": mode, "outputs": outputs}
     flags |= {"both_breasts": both_breasts, "population": population}
-    job = _read_spec(Spec, spec, flags, {"kvp": kvp, "mas": mas, "dose_mgy": dose_mgy})
 
     # A batch system ends a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _fill(out, job, workers, device, scheduler)
+        with nullcontext() if scheduler else head_start():
+            from victre_py.spec import Spec
+
+            job = _read_spec(Spec, spec, flags, {"kvp": kvp, "mas": mas, "dose_mgy": dose_mgy})
+            _fill(out, job, workers, device, scheduler)
     except KeyboardInterrupt:
         echo("victre: stopped; finished cases are kept, and the same command resumes", err=True)
         raise Exit(130) from None

@@ -2,32 +2,25 @@
 
 import contextlib
 import itertools
-import os
 import re
-import signal
 import threading
-import time
 from concurrent.futures import CancelledError, Future
-from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
 import loky
 
 from victre_py.dataset.costs import worker_gpu_bytes, worker_memory_bytes
-from victre_py.dataset.pools.base import POLL_SECONDS, Pool, make_here, result_of
+from victre_py.dataset.pools.base import Pool, make_here, result_of
 from victre_py.dataset.provenance import versions
+from victre_py.dataset.workers import new_worker
 from victre_py.device import DeviceName, count_gpus, least_free_gpu_bytes
 from victre_py.errors import VictreError
 from victre_py.resources import free_memory_bytes, require_memory, usable_cores
 from victre_py.spec import Spec
 
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-
 
 class LocalPool(Pool):
-    """Each worker is a pool of its own, so that one that dies takes only its own case with it."""
-
     def __init__(self, workers: int, device: DeviceName = "auto") -> None:
         super().__init__(workers)
         self._workers, self._device = workers, device
@@ -74,13 +67,7 @@ class LocalPool(Pool):
             with contextlib.suppress(loky.BrokenProcessPool):
                 return self._processes[number].submit(make_here, *job)
             self._end_worker(number)
-        self._processes[number] = loky.ProcessPoolExecutor(
-            1, initializer=_end_with_parent, initargs=(os.getpid(),), env=ONE_THREAD
-        )
-        # The parent decides what Ctrl-C ends. The worker inherits this thread's mask, so it is deaf
-        # from its start. Starting the tracker clears the mask, so that comes first.
-        resource_tracker.ensure_running()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        self._processes[number] = new_worker()
         return self._processes[number].submit(make_here, *job)
 
     def _end_worker(self, number: int) -> None:
@@ -90,12 +77,3 @@ class LocalPool(Pool):
         super().close()
         for number in list(self._processes):
             self._end_worker(number)
-
-
-def _end_with_parent(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(POLL_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
