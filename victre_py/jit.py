@@ -82,8 +82,8 @@ int64: Callable[[float], int] = np.int64  # type: ignore[assignment]
 
 @pointwise
 def floor(value: float) -> int:
-    """On a GPU, `math.floor` gives a float."""
-    return int64(math.floor(value))
+    """`math.floor` gives a float on a GPU, and calls into C for single precision on a CPU."""
+    return int64(math.floor(np.float64(value)))
 
 
 @pointwise

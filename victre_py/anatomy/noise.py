@@ -81,7 +81,7 @@ def _along_row(tile: np.ndarray, first: int, share: float) -> float:
 def read_tile(tile: np.ndarray, x: float, y: float, z: float) -> float:
     """Trilinear, in steps of the tile."""
     i, j, k, wrap = floor(x), floor(y), floor(z), TILE - 1
-    u, v, w = single(x - i), single(y - j), single(z - k)
+    u, v, w = x - single(i), y - single(j), z - single(k)
     first = (k & wrap) * SLICE + (j & wrap) * ROW + (i & wrap)
     a, b = _along_row(tile, first, u), _along_row(tile, first + ROW, u)
     c, d = _along_row(tile, first + SLICE, u), _along_row(tile, first + SLICE + ROW, u)
@@ -92,11 +92,11 @@ def read_tile(tile: np.ndarray, x: float, y: float, z: float) -> float:
 @pointwise
 def turned(p: Point, scale: float) -> Point:
     """Askew to the tile, so that its period lines up with no beam."""
-    x, y, z = p[0] * scale, p[1] * scale, p[2] * scale
+    x, y, z, scale = single(p[0]), single(p[1]), single(p[2]), single(scale)
     return (
-        0.788 * x - 0.483 * y + 0.382 * z,
-        0.609 * x + 0.703 * y - 0.367 * z,
-        -0.091 * x + 0.522 * y + 0.848 * z,
+        scale * (single(0.788) * x - single(0.483) * y + single(0.382) * z),
+        scale * (single(0.609) * x + single(0.703) * y - single(0.367) * z),
+        scale * (single(-0.091) * x + single(0.522) * y + single(0.848) * z),
     )
 
 

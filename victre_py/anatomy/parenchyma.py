@@ -1,9 +1,10 @@
 """Draws the parameters of a breast's tissue, for its pattern."""
 
+from victre_py.anatomy.lobules import SEED_TILE, seed_table
 from victre_py.anatomy.noise import make_tiles
 from victre_py.anatomy.outline import Outline
 from victre_py.anatomy.plan import BreastPlan
-from victre_py.anatomy.tissue import SEED_TILE, Tissue, Traits, seed_table
+from victre_py.anatomy.tissue import Tissue, Traits
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Pattern
 

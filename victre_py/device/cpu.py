@@ -16,7 +16,7 @@ from victre_py.resources import free_memory_bytes
 
 class Cpu(Device):
     is_gpu, arrays, ndimage = False, np, ndimage
-    room = 4096  # the finest cell, whole
+    room = 4096 + 32  # the finest cell, whole, and a search for seeds
 
     def __init__(self, threads: int) -> None:
         self.threads = threads

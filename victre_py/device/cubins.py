@@ -18,7 +18,7 @@ from filelock import FileLock
 from victre_py.jit import Sweep, Task
 from victre_py.sources import source_digest
 
-ROOM = 32
+ROOM = 64
 OLDEST_CAPABILITY = (7, 5)
 
 

@@ -7,6 +7,8 @@ from victre_py.jit import Point, pointwise, single
 # The coefficients of 1, x, y, xy, z, xz, yz and xyz, where each runs from 0 to 1.
 Trilinear = tuple[float, float, float, float, float, float, float, float]
 
+HALF = single(0.5)
+
 
 @pointwise
 def field(corners: np.ndarray, which: int) -> Trilinear:
@@ -26,7 +28,7 @@ def at(f: Trilinear, places: np.ndarray, n: int) -> float:
 
 @pointwise
 def middle(f: Trilinear) -> float:
-    return f[0] + (f[1] + f[2] + f[4]) / 2 + (f[3] + f[5] + f[6]) / 4 + f[7] / 8
+    return f[0] + HALF * (f[1] + f[2] + f[4] + HALF * (f[3] + f[5] + f[6] + HALF * f[7]))
 
 
 @pointwise
@@ -41,10 +43,10 @@ def extremes(corners: np.ndarray, which: int) -> tuple[float, float]:
 @pointwise
 def step(f: Trilinear, side: int) -> float:
     """The most that it changes from one voxel to the next, at the cell's middle."""
-    x = f[1] + (f[3] + f[5]) / 2 + f[7] / 4
-    y = f[2] + (f[3] + f[6]) / 2 + f[7] / 4
-    z = f[4] + (f[5] + f[6]) / 2 + f[7] / 4
-    return max(abs(x), abs(y), abs(z), 1e-6) / side
+    x = f[1] + HALF * (f[3] + f[5] + HALF * f[7])
+    y = f[2] + HALF * (f[3] + f[6] + HALF * f[7])
+    z = f[4] + HALF * (f[5] + f[6] + HALF * f[7])
+    return max(abs(x), abs(y), abs(z), single(1e-6)) / single(side)
 
 
 @pointwise
