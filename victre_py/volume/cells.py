@@ -93,15 +93,19 @@ def _fill_background(cell: Cell, corners: np.ndarray, tissue: Tissue, detail: De
     potential, stroma = field(corners, POTENTIAL), field(corners, STROMA)
     own_edge = gland_edge(tissue.traits.softness, detail.unresolved_variance)
     edge = single(math.sqrt(own_edge**2 + step(potential, cell.side) ** 2))
-    detailed = len(detail.levels) > 0
-    if detailed:
+    # The stroma's factor is linear in the level, and 1 without detail, so the loop has no branch.
+    slope, offset = single(0), single(1)
+    if len(detail.levels):
         _read_detail(cell, corners, tissue.lobule_mm, detail)
+        slope = single(detail.stroma_per_sigma / DETAIL_LEVELS_PER_SIGMA)
+        offset = single(-detail.stroma_per_sigma * STROMA_FROM_SIGMAS)
+    else:
+        cell.codes[:] = 0
+    per_level = single(DETAIL_SIGMA / DETAIL_LEVELS_PER_SIGMA)
     for n in range(len(cell.codes)):
-        value, fibrous = at(potential, cell.places, n), at(stroma, cell.places, n)
-        if detailed:
-            sigmas = single(cell.codes[n]) * single(1 / DETAIL_LEVELS_PER_SIGMA)
-            value += single(DETAIL_SIGMA) * sigmas
-            fibrous *= (sigmas - single(STROMA_FROM_SIGMAS)) * single(detail.stroma_per_sigma)
+        level = single(cell.codes[n])
+        value = at(potential, cell.places, n) + per_level * level
+        fibrous = at(stroma, cell.places, n) * (offset + slope * level)
         gland = coverage(value, edge)
         cell.codes[n] = codes.background(gland + (single(1) - gland) * unit_clamp(fibrous))
 
@@ -141,7 +145,7 @@ def _add_muscle(cell: Cell, corners: np.ndarray) -> None:
     step_mm = step(depth, cell.side)
     for n in range(len(cell.codes)):
         inside = coverage(at(depth, places, n), step_mm)
-        around = codes.FAT if inside == 1 else cell.codes[n]
+        around = codes.FAT if inside == single(1) else cell.codes[n]
         cell.codes[n] = codes.with_structure(around, codes.MUSCLE, inside * at(lean, places, n))
 
 
@@ -152,9 +156,10 @@ def _add_skin(cell: Cell, corners: np.ndarray, structure: int) -> None:
     for n in range(len(cell.codes)):
         body = coverage(at(outer, cell.places, n), outer_step)
         interior = coverage(at(inner, cell.places, n), inner_step)
-        if interior < 1:
-            rest = cell.codes[n] & codes.FULL if interior > 1 - body else codes.AIR
-            cell.codes[n] = codes.with_structure(rest, structure, max(body - interior, 0.0))
+        code = cell.codes[n]
+        rest = code & codes.FULL if interior > single(1) - body else codes.AIR
+        covered = codes.with_structure(rest, structure, max(body - interior, single(0)))
+        cell.codes[n] = covered if interior < single(1) else code
 
 
 @Sweep
@@ -184,9 +189,10 @@ def _fill_cell(
     if extremes(corners, UNDER_SKIN)[0] < 0:
         on_nipple = corners[0, 0, 0, TO_NIPPLE] < 1.3 * tissue.outline.nipple_radius_mm
         _add_skin(cell, corners, codes.NIPPLE if on_nipple else codes.SKIN)
+    z, y = divmod(part * len(cell.codes) // side, side)
     for first in range(0, len(cell.codes), side):
-        y, z = int(cell.places[1, first] * single(side)), int(cell.places[2, first] * single(side))
         # Unsigned indices spare Numba its test for negative ones.
         row = voxels[np.uint64(k * side + z), np.uint64(j * side + y)]
         for x in range(side):
             row[np.uint64(i * side + x)] = cell.codes[np.uint64(first + x)]
+        z, y = (z, y + 1) if y + 1 < side else (z + 1, 0)

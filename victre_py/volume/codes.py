@@ -42,9 +42,15 @@ def background(gland_share: float) -> int:
 
 
 @pointwise
+def _level(share: float) -> int:
+    """In single precision, so that loops over it vectorise."""
+    return int64(int32(single(share) * single(FULL) + single(0.5)))
+
+
+@pointwise
 def with_first_structure(code: int, structure: int, share: float) -> int:
     """For a voxel that has none yet. It has no branch, so that loops over it vectorise."""
-    return structure << 12 | int32(share * single(FULL) + single(0.5)) << 6 | code
+    return structure << 12 | _level(share) << 6 | code
 
 
 @pointwise
@@ -54,14 +60,15 @@ def with_structure(code: int, structure: int, share: float) -> int:
     All others attenuate about as gland does, so the one that loses counts as gland.
     """
     code, structure = int64(code), int64(structure)  # signed, whatever they came as
-    level, other, held, rest = int(share * FULL + 0.5), code >> 12, code >> 6 & FULL, code & FULL
+    level, other, held, rest = _level(share), code >> 12, code >> 6 & FULL, code & FULL
     if level == 0 or other >= SKIN:
         return code
     if structure == other:  # the pieces of one chain overlap
         return structure << 12 | max(level, held) << 6 | rest
     if other == CALCIFICATION or (level < held and structure != CALCIFICATION):
         structure, level, held = other, held, level
-    return structure << 12 | level << 6 | rest + ((FULL - rest) * held + FULL // 2) // FULL
+    as_gland = _level(single(int32((FULL - rest) * held)) * single(1 / FULL**2))
+    return structure << 12 | level << 6 | rest + as_gland
 
 
 @pointwise
