@@ -2,6 +2,7 @@
 
 import math
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def nearest_seeds(seeds: np.ndarray, q: Point, keys: np.ndarray) -> tuple[Point,
     keys, first = keys[: around.shape[1]], uint32(2**32 - 1)
     for n in range(len(keys)):
         x, y, z = around[0, n] - u, around[1, n] - v, around[2, n] - w
-        key = uint32(np.float32(x * x + y * y + z * z).view(np.uint32) & ~(NEIGHBOURS - 1) | n)
+        bits: Any = np.float32(x * x + y * y + z * z).view(np.uint32)
+        key = uint32(bits & ~(NEIGHBOURS - 1) | n)
         keys[n], first = key, min(first, key)
     second = _next_key(keys, first)
     third = _next_key(keys, second)

@@ -1,7 +1,7 @@
 """Fat, gland and Cooper's ligaments, as smooth fields of position.
 
-Fat lobules are the cells of a Voronoi pattern, and ligaments are their walls. Gland lies where a
-potential is above 0: in a cone behind the nipple, in patches, and along those walls.
+Ligaments are the walls of the fat lobules. Gland lies where a potential is above 0: in a cone
+behind the nipple, in patches, and along those walls.
 """
 
 import math
