@@ -87,6 +87,11 @@ def floor(value: float) -> int:
 
 
 @pointwise
+def as_point(row: np.ndarray) -> Point:
+    return row[0], row[1], row[2]
+
+
+@pointwise
 def unravelled(number: int, rows: int, columns: int) -> tuple[int, int, int]:
     """The slice, row and column of a flat index below 2³²."""
     line = uint32(uint32(number) // uint32(columns))

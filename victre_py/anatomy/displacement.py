@@ -8,7 +8,7 @@ import numpy as np
 
 from victre_py.anatomy.outline import Outline, body_depth_mm
 from victre_py.device import device_of
-from victre_py.jit import Point, Sweep, Task
+from victre_py.jit import Point, Sweep, Task, as_point
 
 REACH_RADII = 3.2
 TABLE_STEPS = 200
@@ -71,6 +71,6 @@ def _move(
     place = distance_mm / reach_mm * TABLE_STEPS
     below = int(place)
     step_mm = steps_mm[below] + (place - below) * (steps_mm[below + 1] - steps_mm[below])
-    depth_mm = max(body_depth_mm(outline, (p[0], p[1], p[2])) - HELD_DEPTH_MM, 1e-6)
+    depth_mm = max(body_depth_mm(outline, as_point(p)) - HELD_DEPTH_MM, 1e-6)
     scale = step_mm / math.sqrt(1 + (step_mm / (MOST_SHARE_OF_DEPTH * depth_mm)) ** 2) / distance_mm
     p[0], p[1], p[2] = p[0] + scale * x, p[1] + scale * y, p[2] + scale * z

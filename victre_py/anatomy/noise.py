@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from victre_py.jit import Point, floor, int32, loop, pointwise, single
+from victre_py.jit import Point, as_point, floor, int32, loop, pointwise, single
 from victre_py.spec.draws import Key
 
 TILE = 64
@@ -119,4 +119,4 @@ def wandered(tiles: np.ndarray, p: Point, wavelength: float, amplitude: float) -
 def wander(tiles: np.ndarray, points: np.ndarray, wavelength: float, amplitude: float) -> None:
     """Moves points in place. Those that coincide stay together, so curves stay whole."""
     for p in points:
-        p[0], p[1], p[2] = wandered(tiles, (p[0], p[1], p[2]), wavelength, amplitude)
+        p[0], p[1], p[2] = wandered(tiles, as_point(p), wavelength, amplitude)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from victre_py.anatomy.plan import BreastPlan
-from victre_py.jit import Point, loop, pointwise
+from victre_py.jit import Point, as_point, loop, pointwise
 from victre_py.spec.draws import Key, even_shares
 
 RIDGE_BEHIND = 0.08  # how far its crest lies behind the chest wall, in radii
@@ -186,7 +186,7 @@ def muscle_depth_mm(outline: Outline, p: Point, under_skin_mm: float) -> float:
 @loop
 def _fill_depths(outline: Outline, points: np.ndarray, depths_mm: np.ndarray) -> None:
     for index, p in enumerate(points):
-        depths_mm[index] = body_depth_mm(outline, (p[0], p[1], p[2]))
+        depths_mm[index] = body_depth_mm(outline, as_point(p))
 
 
 def body_depths_mm(outline: Outline, points: np.ndarray) -> np.ndarray:

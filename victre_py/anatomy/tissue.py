@@ -19,7 +19,7 @@ from victre_py.anatomy.outline import (
     to_nipple_mm,
 )
 from victre_py.device import device_of
-from victre_py.jit import Point, Sweep, Task, loop, pointwise, single, unit_clamp
+from victre_py.jit import Point, Sweep, Task, as_point, loop, pointwise, single, unit_clamp
 
 DETAIL_SIGMA = 0.55  # what the finest texture adds to the potential
 
@@ -127,13 +127,8 @@ def _add_walls(tissue: Tissue, fields: np.ndarray, room: np.ndarray) -> None:
 
 
 @pointwise
-def _point(row: np.ndarray) -> Point:
-    return row[0], row[1], row[2]
-
-
-@pointwise
 def _flow(fields: np.ndarray) -> Point:
-    return _point(fields[FLOW:])
+    return as_point(fields[FLOW:])
 
 
 @pointwise
@@ -148,17 +143,19 @@ def _fill_fields(
     """A run of points takes each step together, since a CPU overlaps only short loops."""
     near, count = task.room[NEIGHBOURS:], 0
     for n in range(task.number * run, min((task.number + 1) * run, len(points))):
-        fields[n, DEPTH], fields[n, UNDER_SKIN] = skin_depths_mm(tissue.outline, _point(points[n]))
+        fields[n, DEPTH], fields[n, UNDER_SKIN] = skin_depths_mm(
+            tissue.outline, as_point(points[n])
+        )
         near[count] = n
         count += fields[n, DEPTH] >= -OUTSIDE_MM
     for n in near[:count]:
-        _add_layout(tissue, _point(points[n]), fields[n])
+        _add_layout(tissue, as_point(points[n]), fields[n])
     for wavelength_mm, amplitude_mm in BENDS_MM:
         bend_mm = single(amplitude_mm * tissue.waviness)
         for n in near[:count]:
             _set_flow(fields[n], wandered(tissue.tiles, _flow(fields[n]), wavelength_mm, bend_mm))
     for n in near[:count]:
-        _add_texture(tissue, _point(points[n]), fields[n])
+        _add_texture(tissue, as_point(points[n]), fields[n])
     for n in near[:count]:
         _add_walls(tissue, fields[n], task.room)
 
