@@ -1,9 +1,12 @@
 import os
 import signal
+import threading
+import time
 
+import loky
 import psutil
 
-from victre_py.dataset.workers import head_start, new_worker
+from victre_py.dataset.workers import end_worker, head_start, new_worker
 
 
 def workers():
@@ -27,3 +30,18 @@ def test_a_worker_started_in_vain_is_ended():
     with head_start():
         assert len(workers() - before) == 1
     assert workers() <= before
+
+
+def test_an_ended_worker_leaves_no_thread_to_race_the_exit(monkeypatch):
+    feed = loky.backend.queues.Queue._feed
+
+    def lingering(*arguments):
+        feed(*arguments)
+        time.sleep(0.3)
+
+    monkeypatch.setattr(loky.backend.queues.Queue, "_feed", lingering)
+    before = set(threading.enumerate())
+    worker = new_worker()
+    worker.submit(os.getpid).result()
+    end_worker(worker)
+    assert set(threading.enumerate()) <= before

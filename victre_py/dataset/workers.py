@@ -1,4 +1,4 @@
-"""Starts the processes that make cases. It imports little, so that the first can start early."""
+"""Starts and ends the processes that make cases. It imports little, so one can start early."""
 
 import gc
 import os
@@ -18,6 +18,7 @@ ENVIRONMENT = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or what a large case leaves in caches counts as a leak
 }
 PARENT_POLL_SECONDS = 0.1
+MOST_FEEDER_SECONDS = 2
 
 _started_early: list[loky.ProcessPoolExecutor] = []
 
@@ -30,7 +31,7 @@ def head_start() -> Iterator[None]:
         yield
     finally:
         while _started_early:
-            _started_early.pop().shutdown(kill_workers=True)
+            end_worker(_started_early.pop())
 
 
 def new_worker() -> loky.ProcessPoolExecutor:
@@ -50,6 +51,15 @@ def new_worker() -> loky.ProcessPoolExecutor:
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return worker
+
+
+def end_worker(worker: loky.ProcessPoolExecutor) -> None:
+    # loky does not wait for its queue's thread, which may be the one to free the queue's locks.
+    # If this process ended halfway through that, it would warn of a leak.
+    queue = worker._call_queue
+    worker.shutdown(kill_workers=True)
+    if queue._thread:
+        queue._thread.join(MOST_FEEDER_SECONDS)
 
 
 def _load_libraries() -> None:

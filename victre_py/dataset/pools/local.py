@@ -13,7 +13,7 @@ import loky
 from victre_py.dataset.costs import worker_gpu_bytes, worker_memory_bytes
 from victre_py.dataset.pools.base import Pool, make_here, result_of
 from victre_py.dataset.provenance import versions
-from victre_py.dataset.workers import new_worker
+from victre_py.dataset.workers import end_worker, new_worker
 from victre_py.device import DeviceName, count_gpus, least_free_gpu_bytes
 from victre_py.errors import VictreError
 from victre_py.resources import free_memory_bytes, require_memory, usable_cores
@@ -71,7 +71,7 @@ class LocalPool(Pool):
         return self._processes[number].submit(make_here, *job)
 
     def _end_worker(self, number: int) -> None:
-        self._processes.pop(number).shutdown(kill_workers=True)
+        end_worker(self._processes.pop(number))
 
     def close(self) -> None:
         super().close()
