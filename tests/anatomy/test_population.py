@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -13,6 +14,12 @@ from victre_py.spec.draws import Key
 from victre_py.spec.job import DENSITY_PERCENT_OF_CLASS, Margin, Shape
 
 KEYS = [Key(7) / n for n in range(1500)]
+
+
+@cache
+def breast_of(density_class=2, volume_cm3=600):
+    spec = Spec(breast={"density_class": density_class, "volume_cm3": volume_cm3})
+    return plan_breast(spec, KEYS[0])
 
 
 @pytest.mark.parametrize(
@@ -40,13 +47,23 @@ def test_classes_have_their_shares_and_vary_inside(population, shares):
 
 def test_clinical_masses_have_every_shape_and_margin_in_their_usual_pairs():
     spec = Spec().masses
-    masses = [mass for key in KEYS for mass in plan_masses(spec, 600, key)]
+    masses = [mass for key in KEYS for mass in plan_masses(spec, breast_of(), key)]
     assert {mass.shape for mass in masses} == set(get_args(Shape))
     assert {mass.margin for mass in masses} == set(get_args(Margin))
-    assert np.median([mass.size_mm for mass in masses]) == pytest.approx(16, abs=1)
+    assert np.median([mass.size_mm for mass in masses]) == pytest.approx(15, abs=1)
     pinned = Spec(masses={"margin": "spiculated"}).masses
-    shapes = Counter(plan_masses(pinned, 600, key)[0].shape for key in KEYS[:300])
+    shapes = Counter(plan_masses(pinned, breast_of(), key)[0].shape for key in KEYS[:300])
     assert shapes["irregular"] / 300 == pytest.approx(140 / 207, abs=0.08)
+
+
+def test_masses_are_smaller_when_circumscribed_or_in_fat():
+    def median_mm(margin, density_class):
+        spec, breast = MassSpec(margin=margin), breast_of(density_class)
+        return np.median([plan_masses(spec, breast, key)[0].size_mm for key in KEYS[:400]])
+
+    assert median_mm("circumscribed", 2) == pytest.approx(12.6, rel=0.06)
+    assert median_mm("spiculated", 2) == pytest.approx(18, rel=0.06)
+    assert median_mm("circumscribed", 1) < 0.85 * median_mm("circumscribed", 4)
 
 
 def test_a_population_gives_only_what_the_spec_leaves_out():
@@ -58,7 +75,7 @@ def test_a_population_gives_only_what_the_spec_leaves_out():
 
 def test_chas_masses():
     spec = Spec(population="cha").masses
-    cases = [plan_masses(spec, 600, key) for key in KEYS]
+    cases = [plan_masses(spec, breast_of(), key) for key in KEYS]
     assert {len(masses) for masses in cases} == {1, 2}
     sizes_mm = np.array([mass.size_mm for masses in cases for mass in masses])
     assert sizes_mm.min() >= 5 and sizes_mm.max() <= 30
@@ -88,7 +105,8 @@ def test_a_breast_has_its_volume_and_its_masses_lie_at_duct_ends(index):
 
 def test_the_smallest_default_breast_takes_the_largest_default_masses():
     spec = Spec(breast={"volume_cm3": 150}, masses={"count": 2, "size_mm": 30})
-    assert max(mass.size_mm for key in KEYS for mass in plan_masses(Spec().masses, 150, key)) < 30
+    masses = [plan_masses(MassSpec(), breast_of(4, 150), key) for key in KEYS]
+    assert max(mass.size_mm for some in masses for mass in some) < 30
     for index in range(12):
         assert len(make_subject(spec, index).variants[0].masses) == 2
 

@@ -9,7 +9,7 @@ from victre_py.spec import Label
 from victre_py.spec.draws import Key
 
 # For a usual breast: how many it has on average, or the share of women who have any.
-AXILLARY_NODES, INTRAMAMMARY_NODES, ISLANDS = 2.2, 0.12, 4.0
+AXILLARY_NODES, INTRAMAMMARY_NODES, ISLANDS = 2.2, 0.12, 7.0
 ROUND_CALCIFICATIONS_SHARE, CALCIFIED_ARTERIES_SHARE, CALCIFIED_DUCTS_SHARE = 0.6, 0.12, 0.04
 
 
@@ -32,7 +32,7 @@ def benign_findings(
     parts = [
         _nodes(_in_armpit(tissue, rng)[: rng.poisson(often * AXILLARY_NODES)], (6, 19), rng),
         _nodes(anywhere(INTRAMAMMARY_NODES), (3, 7), rng),
-        _islands(anywhere(ISLANDS), rng),
+        _islands(anywhere(ISLANDS), np.array(tissue.outline.apex_mm), rng),
     ]
     if proneness[0] < often * ROUND_CALCIFICATIONS_SHARE:
         centres_mm = anywhere(rng.lognormal(np.log(5), 0.8))
@@ -70,12 +70,24 @@ def _nodes(
     return Tubes.along(centres_mm[:, None] + paths_mm, radii_mm, Label.LYMPH_NODE)
 
 
-def _islands(centres_mm: np.ndarray, rng: np.random.Generator) -> Tubes:
-    """Loose heaps of lobular units, with fat between them."""
-    count, units = len(centres_mm), 40
-    spreads_mm = rng.uniform(0.8, 3.5, (count, 1, 3))
-    middles_mm = centres_mm[:, None] + spreads_mm * rng.standard_normal((count, units, 3))
-    return Tubes.balls(middles_mm, rng.uniform(0.4, 1.1, (count, units)), Label.LOBULE)
+def _islands(centres_mm: np.ndarray, apex_mm: np.ndarray, rng: np.random.Generator) -> Tubes:
+    """Loose heaps of lobular units, strung on fibrous bands that cross without meeting."""
+    count, bands, units, steps = len(centres_mm), 5, 8, np.linspace(-1, 1, 11)[:, None]
+    astray = rng.uniform(0.4, 1.5, (count, 1, 1)) * random_directions(rng, count, bands)
+    directions = unit(unit(apex_mm - centres_mm)[:, None] + astray)[:, :, None]
+    spreads_mm = rng.uniform(1.5, 4, (count, 1, 1, 1))
+    middles_mm = centres_mm[:, None, None] + spreads_mm * rng.standard_normal((count, bands, 1, 3))
+    lines = directions * steps + 0.35 * random_directions(rng, count, bands, 1) * steps**2
+    paths_mm = middles_mm + rng.uniform(8, 22, (count, bands, 1, 1)) * lines
+    radii_mm = rng.uniform(0.35, 0.9, (count * bands, 1)) * (1 - 0.85 * np.abs(steps.T))
+    along_mm = spreads_mm * rng.standard_normal((count, bands, units, 1))
+    units_mm = middles_mm + along_mm * directions + rng.normal(0, 0.8, (count, bands, units, 3))
+    return Tubes.joined(
+        [
+            Tubes.along(paths_mm.reshape(-1, len(steps), 3), radii_mm, Label.LIGAMENT),
+            Tubes.balls(units_mm, rng.uniform(0.4, 1.1, (count, bands, units)), Label.LOBULE),
+        ]
+    )
 
 
 def _calcified_walls(arteries: Tubes, rng: np.random.Generator) -> Tubes:

@@ -23,7 +23,16 @@ PATTERN_WEIGHTS_OF_CLASS = {  # in the order of `Pattern`
     4: (3, 1, 0, 1, 5),
 }
 
-MEDIAN_MASS_MM, LOG_MASS_SIGMA, USUAL_MASS_MM = 16.0, 0.42, (5, 40)
+# These give boxes of the sizes that CBIS-DDSM's have, for each margin and density class.
+MEDIAN_MM_OF_MARGIN: dict[Margin, float] = {
+    "circumscribed": 12.6,
+    "obscured": 14.7,
+    "microlobulated": 15.2,
+    "ill_defined": 15.0,
+    "spiculated": 18.0,
+}
+MASS_SCALE_OF_CLASS = {1: 0.88, 2: 1.0, 3: 1.05, 4: 1.1}  # small masses are found in fat
+LOG_MASS_SIGMA, USUAL_MASS_MM = 0.37, (5, 40)
 LARGEST_MASS_MM_PER_CM = 5.6  # of the side of a cube as large as the breast
 # Masses of CBIS-DDSM, without the held-out patients. Each row is in the order of `Margin`.
 MASSES_OF_SHAPE: dict[Shape, tuple[int, ...]] = {
@@ -143,18 +152,13 @@ def plan_compression(job: Spec, breast: BreastPlan, key: Key) -> CompressionPlan
 
 
 def plan_masses(
-    spec: MassSpec, breast_cm3: float, key: Key, count: int | None = None
+    spec: MassSpec, breast: BreastPlan, key: Key, count: int | None = None
 ) -> list[MassPlan]:
     count = (key / "count").count(spec.count) if count is None else count
-    return [_plan_mass(spec, breast_cm3, key / index) for index in range(count)]
+    return [_plan_mass(spec, breast, key / index) for index in range(count)]
 
 
-def _plan_mass(spec: MassSpec, breast_cm3: float, key: Key) -> MassPlan:
-    if spec.size_mm is None:
-        size_mm = _log_normal(MEDIAN_MASS_MM, LOG_MASS_SIGMA, USUAL_MASS_MM, key / "size")
-        size_mm = min(size_mm, LARGEST_MASS_MM_PER_CM * breast_cm3 ** (1 / 3))
-    else:
-        size_mm = (key / "size").amount(spec.size_mm, logarithmic=True)
+def _plan_mass(spec: MassSpec, breast: BreastPlan, key: Key) -> MassPlan:
     counts: dict[Shape, dict[Margin, float]] = {
         shape: dict(zip(get_args(Margin), row, strict=True))
         for shape, row in MASSES_OF_SHAPE.items()
@@ -166,6 +170,12 @@ def _plan_mass(spec: MassSpec, breast_cm3: float, key: Key) -> MassPlan:
     shape: Shape = (key / "shape").option(spec.shape or shapes)
     if not spec.margin:
         margin = (key / "margin").option(counts[shape])
+    if spec.size_mm is None:
+        median_mm = MEDIAN_MM_OF_MARGIN[margin] * MASS_SCALE_OF_CLASS[breast.density_class]
+        size_mm = _log_normal(median_mm, LOG_MASS_SIGMA, USUAL_MASS_MM, key / "size")
+        size_mm = min(size_mm, LARGEST_MASS_MM_PER_CM * breast.volume_cm3 ** (1 / 3))
+    else:
+        size_mm = (key / "size").amount(spec.size_mm, logarithmic=True)
     return MassPlan(
         size_mm,
         shape,

@@ -13,7 +13,7 @@ from victre_py.spec.draws import Key
 CANDIDATES = 60
 PROBES = 40
 LEAST_IN_VIEW_MM = 2  # of its centre; the edge of the image may cut the rest
-TAIL_BIAS = 1.0  # most masses are in the upper outer quadrant
+CHEST_BIAS, TAIL_BIAS = 0.5, 1.0  # most masses are in the upper outer quadrant
 # The share of gland where a mass grows. It shows only by the fat that it replaces.
 GLAND_AT_OBSCURED, GLAND_AT_OTHERS = (0.2, 0.55), (0.0, 0.4)
 
@@ -28,7 +28,8 @@ def choose_sites(
     ends_mm = breast.duct_ends_mm[in_view_mm > LEAST_IN_VIEW_MM]
     under_skin_mm = body_depths_mm(breast.outline, ends_mm) - breast.plan.skin_mm
     outline = breast.outline
-    odds = np.exp(ends_mm @ [-1, outline.tail_y, outline.tail_z] * TAIL_BIAS / outline.radius_mm)
+    bias = -CHEST_BIAS, TAIL_BIAS * outline.tail_y, TAIL_BIAS * outline.tail_z
+    odds = np.exp(ends_mm @ bias / outline.radius_mm)
     sites_mm: list[np.ndarray] = []
     for index, (plan, size_mm) in enumerate(zip(plans, sizes_mm, strict=True)):
         # Compression thins the fat over a stiff mass, so more room is better where it can be had.
@@ -43,7 +44,7 @@ def choose_sites(
             )
         rng = (key / index / "site").generator()
         order = np.argsort(rng.exponential(size=len(ends_mm)) / odds)
-        wanted_mm = min(0.6 * size_mm + rng.uniform(2, 15), 0.9 * room_mm.max())
+        wanted_mm = min(0.6 * size_mm + rng.uniform(2, 9), 0.9 * room_mm.max())
         roomy_mm = ends_mm[order[room_mm[order] >= wanted_mm][:CANDIDATES]]
         probes_mm = roomy_mm[:, None] + 0.3 * size_mm * random_directions(rng, PROBES)
         gland = (fields_at(breast.tissue, probes_mm)[..., POTENTIAL] > 0).mean(axis=1)

@@ -64,9 +64,9 @@ def make_subject(spec: Spec, index: int) -> Subject:
     )
 
     mass_key = key / "masses"
-    count = len(plan_masses(spec.masses, plan.volume_cm3, mass_key)) if is_affected else 0
+    count = len(plan_masses(spec.masses, plan, mass_key)) if is_affected else 0
     most = max([count, *(twin.mass_count or 0 for twin in spec.twins)])
-    plans = plan_masses(spec.masses, plan.volume_cm3, mass_key, most)
+    plans = plan_masses(spec.masses, plan, mass_key, most)
     # A mass stays where it is in every twin, so its site has room for the largest.
     largest_mm = max((twin.mass_size_mm or 0 for twin in spec.twins), default=0)
     sizes_mm = [max(mass.size_mm, largest_mm) for mass in plans]
