@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from victre_py.device.cpu import Cpu
-from victre_py.device.cubins import TASK_INTEGERS
+from victre_py.device.cubins import ROOM
 from victre_py.device.kernels import JOB_OF_KERNEL, ffi
 
 
@@ -81,7 +81,7 @@ def _asarray(array, order):
 
 
 def run_sweep(sweep, tasks, arguments):
-    sweep.in_turn(tasks, np.empty(TASK_INTEGERS, np.int32), unwrapped(arguments))
+    sweep.in_turn(tasks, np.empty(ROOM, np.int32), unwrapped(arguments))
 
 
 EVENT = SimpleNamespace(record=lambda: None, synchronize=lambda: None)

@@ -44,20 +44,9 @@ def loop(function: Function) -> Function:
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-SORT_KEYS = 32
-
-
 class Task(NamedTuple):
-    """Its arrays are int32, for this task alone."""
-
     number: int
-    room: np.ndarray  # as long as the device allows
-    keys: np.ndarray  # SORT_KEYS long, for a search that must not disturb the room
-
-
-@pointwise
-def task_in(number: int, memory: np.ndarray) -> Task:
-    return Task(number, memory[SORT_KEYS:], memory[:SORT_KEYS])
+    room: np.ndarray  # int32, for this task alone
 
 
 class Sweep:
@@ -79,9 +68,9 @@ class Sweep:
 _body: Callable[..., None]
 
 
-def _in_turn(tasks: int, memory: np.ndarray, arguments: tuple[Any, ...]) -> None:
+def _in_turn(tasks: int, room: np.ndarray, arguments: tuple[Any, ...]) -> None:
     for number in range(tasks):
-        _body(task_in(number, memory), *arguments)  # noqa: F821
+        _body(Task(number, room), *arguments)  # noqa: F821
 
 
 # Numba widens to double precision whatever meets a plain constant, which halves a vector's lanes.

@@ -6,14 +6,13 @@ import pytest
 from victre_py import Spec
 from victre_py.anatomy.core import move_to_surface
 from victre_py.anatomy.displacement import Displacement
-from victre_py.anatomy.lobules import nearest_seeds, seed_table
+from victre_py.anatomy.lobules import NEIGHBOURS, nearest_seeds, seed_table
 from victre_py.anatomy.mass import make_mass
 from victre_py.anatomy.outline import body_depths_mm
 from victre_py.anatomy.plan import MassPlan
 from victre_py.anatomy.tissue import POTENTIAL, fields_at
 from victre_py.anatomy.tubes import random_directions
 from victre_py.dataset.variants import make_subject
-from victre_py.jit import SORT_KEYS
 from victre_py.spec import Label
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Shape
@@ -90,5 +89,5 @@ def test_the_nearest_seeds_are_those_of_a_plain_search():
         cubes = np.floor(point).astype(int) + steps
         seeds = cubes + places[tuple(cubes.T[::-1] % 16)]
         nearest = seeds[np.argsort(np.linalg.norm(seeds - point, axis=1))[:3]]
-        found = nearest_seeds(table, tuple(point), np.empty(SORT_KEYS, np.int32))
+        found = nearest_seeds(table, tuple(point), np.empty(NEIGHBOURS, np.int32))
         assert np.array(found) == pytest.approx(nearest, abs=1e-5)

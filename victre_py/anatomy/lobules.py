@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from victre_py.jit import SORT_KEYS, Point, floor, pointwise, single, uint32
+from victre_py.jit import Point, floor, pointwise, single, uint32
 
 SEED_TILE = 16
+NEIGHBOURS = 32
 
 
 def seed_table(places: np.ndarray) -> np.ndarray:
@@ -16,7 +17,7 @@ def seed_table(places: np.ndarray) -> np.ndarray:
 
     Each cube lists the 27 seeds around it, padded with far ones to a whole number of vectors.
     """
-    table = np.full((SEED_TILE**3, 3, SORT_KEYS), 4, np.float32)
+    table = np.full((SEED_TILE**3, 3, NEIGHBOURS), 4, np.float32)
     for number, step in enumerate(product((-1, 0, 1), repeat=3)):
         around = np.roll(places, np.negative(step), (2, 1, 0)) + step
         table[:, :, number] = around.reshape(-1, 3)
@@ -25,7 +26,7 @@ def seed_table(places: np.ndarray) -> np.ndarray:
 
 @pointwise
 def nearest_seeds(seeds: np.ndarray, q: Point, keys: np.ndarray) -> tuple[Point, Point, Point]:
-    """The three lobule centres nearest to `q`, nearest first. `keys` is a task's."""
+    """The three lobule centres nearest to `q`, nearest first. `keys` is room for NEIGHBOURS."""
     i, j, k, wrap = floor(q[0]), floor(q[1]), floor(q[2]), SEED_TILE - 1
     around = seeds[np.uint64(((k & wrap) * SEED_TILE + (j & wrap)) * SEED_TILE + (i & wrap))]
     cube = single(i), single(j), single(k)
@@ -35,7 +36,7 @@ def nearest_seeds(seeds: np.ndarray, q: Point, keys: np.ndarray) -> tuple[Point,
     for n in range(len(keys)):
         x, y, z = around[0, n] - u, around[1, n] - v, around[2, n] - w
         bits: Any = np.float32(x * x + y * y + z * z).view(np.uint32)
-        key = uint32(bits & ~(SORT_KEYS - 1) | n)
+        key = uint32(bits & ~(NEIGHBOURS - 1) | n)
         keys[n], first = key, min(first, key)
     second = _next_key(keys, first)
     third = _next_key(keys, second)
@@ -52,7 +53,7 @@ def _next_key(keys: np.ndarray, after: int) -> int:
 
 @pointwise
 def _seed(around: np.ndarray, cube: Point, key: int) -> Point:
-    n = np.uint64(key & SORT_KEYS - 1)
+    n = np.uint64(key & NEIGHBOURS - 1)
     return cube[0] + around[0, n], cube[1] + around[1, n], cube[2] + around[2, n]
 
 

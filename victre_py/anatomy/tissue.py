@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from victre_py.anatomy.lobules import from_wall, nearest_seeds, wall_between
+from victre_py.anatomy.lobules import NEIGHBOURS, from_wall, nearest_seeds, wall_between
 from victre_py.anatomy.noise import noise, wandered
 from victre_py.anatomy.outline import (
     Outline,
@@ -118,9 +118,9 @@ def _add_texture(tissue: Tissue, p: Point, fields: np.ndarray) -> None:
 
 
 @pointwise
-def _add_walls(tissue: Tissue, fields: np.ndarray, keys: np.ndarray) -> None:
+def _add_walls(tissue: Tissue, fields: np.ndarray, room: np.ndarray) -> None:
     q = _flow(fields)
-    a, b, c = nearest_seeds(tissue.seeds, q, keys)
+    a, b, c = nearest_seeds(tissue.seeds, q, room)
     to_wall = min(from_wall(wall_between(a, b), q), from_wall(wall_between(a, c), q))
     to_wall_mm = fields[TO_WALL] = to_wall * tissue.lobule_mm
     fields[POTENTIAL] += tissue.traits.along_walls / (1 + (to_wall_mm / 0.9) ** 2)
@@ -141,7 +141,7 @@ def _fill_fields(
     task: Task, tissue: Tissue, points: np.ndarray, fields: np.ndarray, run: int
 ) -> None:
     """A run of points takes each step together, since a CPU overlaps only short loops."""
-    near, count = task.room, 0
+    near, count = task.room[NEIGHBOURS:], 0
     for n in range(task.number * run, min((task.number + 1) * run, len(points))):
         fields[n, DEPTH], fields[n, UNDER_SKIN] = skin_depths_mm(
             tissue.outline, as_point(points[n])
@@ -157,7 +157,7 @@ def _fill_fields(
     for n in near[:count]:
         _add_texture(tissue, as_point(points[n]), fields[n])
     for n in near[:count]:
-        _add_walls(tissue, fields[n], task.keys)
+        _add_walls(tissue, fields[n], task.room)
 
 
 def fields_at(tissue: Tissue, points: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ from scipy import ndimage
 from victre_py.device.base import Device
 from victre_py.device.kernels import ffi
 from victre_py.errors import VictreError
-from victre_py.jit import SORT_KEYS, Sweep
+from victre_py.jit import Sweep
 from victre_py.resources import free_memory_bytes
 
 
 class Cpu(Device):
     is_gpu, arrays, ndimage = False, np, ndimage
-    room = 4096  # the finest cell, whole
+    room = 4096 + 32  # the finest cell, whole, and a search for seeds
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -48,7 +48,7 @@ class Cpu(Device):
 
     def sweep(self, sweep: Sweep, tasks: int, *arguments: Any) -> None:
         """On the calling thread: the cores share out blocks, not tasks."""
-        sweep.in_turn(int(tasks), np.empty(SORT_KEYS + self.room, np.int32), arguments)
+        sweep.in_turn(int(tasks), np.empty(self.room, np.int32), arguments)
 
     def _address(self, array: np.ndarray) -> int:
         return array.ctypes.data

@@ -15,11 +15,10 @@ import numba
 import numpy as np
 from filelock import FileLock
 
-from victre_py.jit import SORT_KEYS, Sweep, task_in
+from victre_py.jit import Sweep, Task
 from victre_py.sources import source_digest
 
-ROOM = 32
-TASK_INTEGERS = SORT_KEYS + ROOM
+ROOM = 64
 OLDEST_CAPABILITY = (7, 5)
 
 
@@ -53,7 +52,7 @@ def ptx_of(sweep: Sweep, given: Any) -> str:
     def at_once(tasks: int, arguments: tuple[Any, ...]) -> None:
         number = cuda.grid(1)
         if number < tasks:
-            body(task_in(number, cuda.local.array(TASK_INTEGERS, np.int32)), *arguments)
+            body(Task(number, cuda.local.array(ROOM, np.int32)), *arguments)
 
     ptx, _ = cuda.compile_ptx(at_once, tuple(given), fastmath=True, cc=OLDEST_CAPABILITY)
     return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], sweep.name)

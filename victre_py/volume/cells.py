@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from victre_py.anatomy.lobules import nearest_seeds, wall_between
+from victre_py.anatomy.lobules import NEIGHBOURS, nearest_seeds, wall_between
 from victre_py.anatomy.noise import (
     DETAIL_LEVELS_PER_SIGMA,
     DETAIL_STEP_MM,
@@ -56,7 +56,7 @@ class Cell(NamedTuple):
 def fill_cells(voxels: np.ndarray, fields: np.ndarray, tissue: Tissue, detail: Detail) -> None:
     """`voxels` start as air. `fields` is [z][y][x][field], at the corners of their cells."""
     device, side = device_of(voxels), len(voxels) // (len(fields) - 1)
-    places = _places(side, min(side**3, device.room))
+    places = _places(side, min(side**3, device.room - NEIGHBOURS))
     tasks = voxels.size // places.shape[2]
     device.sweep(_fill_cell, tasks, voxels, fields, tissue, detail, side, places)
 
@@ -118,10 +118,10 @@ def _across_wall(flow: Flow, a: Point, b: Point, lobule_mm: float) -> Trilinear:
 
 
 @pointwise
-def _add_ligaments(cell: Cell, corners: np.ndarray, tissue: Tissue, keys: np.ndarray) -> None:
+def _add_ligaments(cell: Cell, corners: np.ndarray, tissue: Tissue, room: np.ndarray) -> None:
     side, places, flow, lobule_mm = cell.side, cell.places, _flow(corners), single(tissue.lobule_mm)
     centre = middle(flow[0]), middle(flow[1]), middle(flow[2])
-    a, b, c = nearest_seeds(tissue.seeds, centre, keys)
+    a, b, c = nearest_seeds(tissue.seeds, centre, room)
     ab, ac = _across_wall(flow, a, b, lobule_mm), _across_wall(flow, a, c, lobule_mm)
     bc, half_wall = _across_wall(flow, b, c, lobule_mm), field(corners, HALF_WALL)
     ab_step, ac_step, bc_step = step(ab, side), step(ac, side), step(bc, side)
@@ -178,12 +178,12 @@ def _fill_cell(
     corners = fields[k : k + 2, j : j + 2, i : i + 2]
     if extremes(corners, DEPTH)[1] < 0:
         return
-    cell = Cell(side, places[part], task.room[: places.shape[2]])
+    cell = Cell(side, places[part], task.room[NEIGHBOURS : NEIGHBOURS + places.shape[2]])
     _fill_background(cell, corners, tissue, detail)
     nearest_mm, farthest_mm = extremes(corners, TO_WALL)
     # A wall that crosses the cell is nearer to some corner than the corners differ.
     if nearest_mm < extremes(corners, HALF_WALL)[1] + farthest_mm - nearest_mm:
-        _add_ligaments(cell, corners, tissue, task.keys)
+        _add_ligaments(cell, corners, tissue, task.room)
     if extremes(corners, MUSCLE)[1] > 0:
         _add_muscle(cell, corners)
     if extremes(corners, UNDER_SKIN)[0] < 0:
