@@ -88,7 +88,7 @@ def test_a_clusters_mask_is_where_it_changes_the_image():
 
 def test_a_mass_that_cannot_be_seen_is_not_a_label():
     spec = {"count": 3, "size_mm": 3, "margin": "obscured"}
-    case = one_view(masses=spec, clusters={}, breast={"volume_cm3": 150, "density_percent": 75})
+    case = one_view(masses=spec, clusters={}, breast={"volume_cm3": 260, "density_percent": 75})
     masses = case.images[0].record.masses
     hidden = [mass.lesion_id for mass in masses if mass.annotation.cnr < annotate.LEAST_VISIBLE_CNR]
     ((entry, annotations),) = coco_entries(case.record)
