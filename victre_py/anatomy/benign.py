@@ -4,7 +4,7 @@ import numpy as np
 
 from victre_py.anatomy.plan import BreastPlan
 from victre_py.anatomy.tissue import MUSCLE, UNDER_SKIN, Tissue, fields_at
-from victre_py.anatomy.tubes import Tubes, random_directions, unit
+from victre_py.anatomy.tubes import Tubes, bent_lines, random_directions, unit
 from victre_py.spec import Label
 from victre_py.spec.draws import Key
 
@@ -72,16 +72,17 @@ def _nodes(
 
 def _islands(centres_mm: np.ndarray, apex_mm: np.ndarray, rng: np.random.Generator) -> Tubes:
     """Loose heaps of lobular units, strung on fibrous bands that cross without meeting."""
-    count, bands, units, steps = len(centres_mm), 5, 8, np.linspace(-1, 1, 11)[:, None]
+    count, bands, units, steps = len(centres_mm), 5, 8, np.linspace(-1, 1, 11)
     astray = rng.uniform(0.4, 1.5, (count, 1, 1)) * random_directions(rng, count, bands)
-    directions = unit(unit(apex_mm - centres_mm)[:, None] + astray)[:, :, None]
+    directions = unit(unit(apex_mm - centres_mm)[:, None] + astray)
     spreads_mm = rng.uniform(1.5, 4, (count, 1, 1, 1))
     middles_mm = centres_mm[:, None, None] + spreads_mm * rng.standard_normal((count, bands, 1, 3))
-    lines = directions * steps + 0.35 * random_directions(rng, count, bands, 1) * steps**2
+    lines = bent_lines(directions, steps, 0.35, rng)
     paths_mm = middles_mm + rng.uniform(8, 22, (count, bands, 1, 1)) * lines
-    radii_mm = rng.uniform(0.35, 0.9, (count * bands, 1)) * (1 - 0.85 * np.abs(steps.T))
+    radii_mm = rng.uniform(0.35, 0.9, (count * bands, 1)) * (1 - 0.85 * np.abs(steps))
     along_mm = spreads_mm * rng.standard_normal((count, bands, units, 1))
-    units_mm = middles_mm + along_mm * directions + rng.normal(0, 0.8, (count, bands, units, 3))
+    units_mm = middles_mm + along_mm * directions[:, :, None]
+    units_mm += rng.normal(0, 0.8, units_mm.shape)
     return Tubes.joined(
         [
             Tubes.along(paths_mm.reshape(-1, len(steps), 3), radii_mm, Label.LIGAMENT),

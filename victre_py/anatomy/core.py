@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from victre_py.anatomy.noise import noise
-from victre_py.jit import Point, loop, pointwise
+from victre_py.jit import Point, as_point, loop, pointwise
 
 MOST_RELIEF = 0.55  # of the radius
 MOST_FRAYING = 2.0  # in standard deviations
@@ -56,5 +56,5 @@ def frayed_mm(core: Core, p: Point) -> float:
 @loop
 def move_to_surface(core: Core, directions: np.ndarray) -> None:
     for d in directions:
-        radius = core_radius(core, (d[0], d[1], d[2]))
+        radius = core_radius(core, as_point(d))
         d[0], d[1], d[2] = radius * d[0], radius * d[1], radius * d[2]

@@ -12,7 +12,7 @@ from victre_py.anatomy.core import Core, move_to_surface
 from victre_py.anatomy.displacement import Displacement
 from victre_py.anatomy.outline import body_depths_mm
 from victre_py.anatomy.plan import MassPlan
-from victre_py.anatomy.tubes import Tubes, random_directions, unit
+from victre_py.anatomy.tubes import Tubes, bent_lines, random_directions, unit
 from victre_py.spec import Label
 from victre_py.spec.draws import Key
 from victre_py.spec.job import Margin, Shape
@@ -98,10 +98,10 @@ def make_mass(plan: MassPlan, breast: Breast, centre_mm: np.ndarray, key: Key) -
 
 
 def _spicules(roots_mm: np.ndarray, size_mm: float, rng: np.random.Generator) -> Tubes:
-    count, steps = len(roots_mm), np.linspace(0, 1, 7)[:, None]
-    directions = unit(unit(roots_mm) + 0.35 * random_directions(rng, count))[:, None]
-    bends = 0.25 * random_directions(rng, count, 1) * steps**2
+    count, steps = len(roots_mm), np.linspace(0, 1, 7)
+    directions = unit(unit(roots_mm) + 0.35 * random_directions(rng, count))
+    lines = bent_lines(directions, steps, 0.25, rng)
     lengths_mm = (4 + 0.33 * size_mm) * rng.lognormal(0, 0.45, (count, 1, 1)).clip(max=2.2)
-    paths_mm = roots_mm[:, None] + lengths_mm * (directions * steps + bends)
+    paths_mm = roots_mm[:, None] + lengths_mm * lines
     base_radii_mm = (0.3 + 0.028 * size_mm) * rng.uniform(0.4, 1.6, (count, 1))
-    return Tubes.along(paths_mm, 0.1 + base_radii_mm * (1 - steps.T) ** 1.2, Label.MASS)
+    return Tubes.along(paths_mm, 0.1 + base_radii_mm * (1 - steps) ** 1.2, Label.MASS)

@@ -5,7 +5,7 @@ from scipy.cluster.vq import vq
 
 from victre_py.anatomy.outline import Outline, body_depths_mm
 from victre_py.anatomy.tissue import NIPPLE_LEAD_MM, Tissue
-from victre_py.anatomy.tubes import Tubes, random_directions, unit
+from victre_py.anatomy.tubes import Tubes, bent_lines, random_directions, unit
 from victre_py.spec import Label
 
 SEGMENT_MM = 2.5
@@ -96,11 +96,8 @@ def strands(tissue: Tissue, middles_mm: np.ndarray, rng: np.random.Generator) ->
     lines = unit(np.hstack([behind_mm, tissue.convergence * offsets_mm[:, 1:]]))
     astray = rng.uniform(0.3, 1.0) * rng.exponential(1, (count, 1))
     directions = unit(lines + astray * random_directions(rng, count))
-    bends = 0.25 * random_directions(rng, count, 1) * steps[:, None] ** 2
-    half_lengths_mm = rng.uniform(3, 12, (count, 1, 1))
-    paths_mm = middles_mm[:, None] + half_lengths_mm * (
-        directions[:, None] * steps[:, None] + bends
-    )
+    bent = bent_lines(directions, steps, 0.25, rng)
+    paths_mm = middles_mm[:, None] + rng.uniform(3, 12, (count, 1, 1)) * bent
     radii_mm = rng.lognormal(np.log(0.17), 0.35, (count, 1)) * (1 - 0.75 * steps**2)
     threads = Tubes.along(paths_mm, radii_mm, Label.LIGAMENT)
     return threads.wandering(tissue.tiles, 22, 0.9 * tissue.waviness)

@@ -70,6 +70,14 @@ class Tubes:
         return Tubes(moved.ends_mm, self.radii_mm * thinning[:, None], self.labels)
 
 
+def bent_lines(
+    directions: np.ndarray, steps: np.ndarray, bend: float, rng: np.random.Generator
+) -> np.ndarray:
+    """[..., step, 3]: parabolas that leave 0 along `directions`, each bent its own way."""
+    bends = bend * random_directions(rng, *directions.shape[:-1], 1) * steps[:, None] ** 2
+    return directions[..., None, :] * steps[:, None] + bends
+
+
 def random_directions(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return unit(rng.standard_normal((*shape, 3)))
 
